@@ -51,6 +51,8 @@ from dubito.study.labels.notes import Notes
 from dubito.study.labels.reviews import Reviews
 from dubito.study.labels.stored_drafts import StoredDrafts
 from dubito.study.options import Options
+from dubito.study.overview.item_columns import ItemColumns
+from dubito.study.overview.item_standings import ItemStandings
 from dubito.study.ranking.embeddings import Embeddings
 from dubito.study.ranking.guarantee_attempts import GuaranteeAttempts
 from dubito.study.ranking.item_scores import ItemScores
@@ -127,6 +129,8 @@ class Study:
         self.embeddings = Embeddings(self.database)
         self.maps = MapCache(self.folder / "cache")
         self.queues = Queues(self.database)
+        self.item_columns = ItemColumns(self.database)
+        self.item_standings = ItemStandings(self.database)
         self.protocols = Protocols(self.database)
         self.slides = Slides(self.database, self.folder, self.protocols)
         self.cores = Cores(self.database, self.slides, self.tiler)

@@ -22,6 +22,21 @@ class Status(StrEnum):
     """With a question for a pathologist. Any label that it has stays in force."""
 
 
+class ItemState(StrEnum):
+    """As the overview lists an item. It follows from its status and its work, and is not stored."""
+
+    TO_DO = "to do"
+    LABELLED = "labelled"
+    BEGUN = "begun"
+    BLIND = "blind"
+    """It waits for a check's answer or a second opinion."""
+    QUESTION = "question"
+    DISPUTED = "disputed"
+    SENT_BACK = "sent back"
+    SKIPPED = "skipped"
+    UNUSABLE = "unusable"
+
+
 class Origin(StrEnum):
     DRAWN = "drawn"
     IMPORTED = "imported"

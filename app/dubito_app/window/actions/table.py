@@ -278,6 +278,8 @@ SPECS = (
     Spec("next_frame", "View", "Next slice or frame", (".",), "chevron-right", repeats=True),
     Spec("label_queue", "View", "Label queue", ("Ctrl+1",), starts_group=True),
     Spec("review_queue", "View", "Review queue", ("Ctrl+2",)),
+    Spec("overview", "View", "Overview of all items…", ("Ctrl+4",), "table",
+         "A table, a grid and a map, to sort, count and relabel.", "Overview"),
     Spec("to_image", "View", "Give the keys to the image", ("Ctrl+3",)),
     Spec("panels", "View", "Hide or show the panels", ("F4",), starts_group=True),
     Spec("reset_panels", "View", "Put the panels back in place"),
@@ -375,7 +377,7 @@ _NOT_FOR_CASES = {
     *(*PAINTING_TOOLS, "reclassify", "delete"),
     *("spare", "rest_background", "newer", "by_object"),
     *("import_folder", "import_files", "whole", "previous_frame", "next_frame"),
-    *("label_queue", "review_queue", "assign"),
+    *("label_queue", "review_queue", "overview", "assign"),
 }
 
 

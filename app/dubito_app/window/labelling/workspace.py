@@ -30,6 +30,7 @@ from dubito_app.window.labelling.slice_copying import COPIED, SliceCopying
 from dubito_app.window.labelling.submit_actions import SubmitActions
 from dubito_app.window.labelling.team_actions import TeamActions
 from dubito_app.window.labelling.team_news import TeamNews
+from dubito_app.window.overview.dialog import OverviewDialog
 from dubito_app.window.preferences import Place, Preferences
 from dubito_app.window.presentation import layout
 from dubito_app.window.study_view import StudyView, Viewpoint
@@ -67,6 +68,9 @@ class Workspace(StudyView):
         self.editor = editor
         editor.hides_predictions = preferences.blind
         self.queues = QueueTabs(session, self.loop_bridge, preferences)
+        self.overview: OverviewDialog | None = None
+        if actions["overview"].isVisible():
+            self.queues.setCornerWidget(theme.text_button(actions["overview"], "view"))
         self.learning = LearningPanel(session, self.loop_bridge, actions, preferences)
         self.answers = SubmitActions(editor, self.canvas, preferences)
         self.navigator = Navigator(
@@ -221,6 +225,7 @@ class Workspace(StudyView):
                 "next": self.navigator.advance,
                 "label_queue": partial(self._show_queue, self.queues.label),
                 "review_queue": partial(self._show_queue, self.queues.review),
+                "overview": self._show_overview,
                 "history": partial(self.history.show_item, self.canvas),
                 "agreement": self.history.show_agreement,
                 "blind": self._switch_blindness,
@@ -281,6 +286,27 @@ class Workspace(StudyView):
             self.queues.setCurrentWidget(queue)
         elif waiting := queue.with_messages(None):
             self.navigator.go_to(waiting[0].id)
+
+    def _show_overview(self) -> None:
+        self.require_saved()
+        self.overview = self.overview or self._new_overview()
+        review = self.queues.review
+        is_second = self.queues.current is review and review.filter().view is View.SECOND
+        self.overview.present(review.model.ids if is_second else ())
+
+    def _new_overview(self) -> OverviewDialog:
+        overview = OverviewDialog(self, self.session, self._preferences, self.editor.note_listed)
+        bridge = self.loop_bridge
+        for of_items in (bridge.scored, bridge.items_changed):
+            of_items.connect(overview.loader.follow)
+        for of_all in (bridge.version_changed, bridge.queries_chosen, bridge.work_changed):
+            of_all.connect(overview.loader.follow)
+        overview.labels_changed.connect(self._recount)
+        overview.finished.connect(
+            lambda: self._study_changed() if overview.has_changed_labels else None
+        )
+        overview.item_wanted.connect(self.navigator.go_to)
+        return overview
 
     def _enter_approves(self) -> bool:
         is_listed = self.queues.current.filter().view is View.TO_APPROVE

@@ -14,7 +14,7 @@ _ONLY_AT_WORKSTATION = {
     *("classes", "gallery", "agreement", "compare", "costs", "network", "save_model"),
     *("trust", "guarantee", "suspects", "card", "report", "present", "tour"),
     *("import_regions", "cores", "read_names", "slide_patient", "as_her2", "protocols"),
-    "case_report",
+    *("case_report", "overview"),
 }
 _NEEDING = {
     TeamRole.REVIEWER: {"approve", "send_back", "checks", "labelling", "scoring"},

@@ -1,6 +1,6 @@
 """The item in hand, whatever the task: what its rater may see, and its label's provenance."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from time import monotonic
 from typing import Protocol
@@ -98,6 +98,10 @@ class Editor:
             return
         self._seen_ids.add(item_id)
         self.changed.emit()
+
+    def note_listed(self, item_ids: Iterable[int]) -> None:
+        """A list has shown the model's answers for these, none of which is a check that waits."""
+        self._seen_ids.update(item_ids)
 
     @property
     def is_unfamiliar(self) -> bool:

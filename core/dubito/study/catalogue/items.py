@@ -58,6 +58,14 @@ _CROP_IS_BEGUN = exists().where(
     _of_crop.c.is_begun,
 )
 _IS_OWN_DRAFT = (drafts.c.slot == OWN_SLOT) & (drafts.c.member_id == VIEWER)
+COMMENT = (
+    select(notes.c.text)
+    .where(notes.c.item_id == items.c.id, notes.c.status != Status.SKIPPED)
+    .where((notes.c.status != Status.UNUSABLE) | (items.c.status == Status.UNUSABLE))
+    .order_by(notes.c.id.desc())
+    .limit(1)
+    .label("comment")
+)
 _ITEM = select(
     items,
     revisions.c.origin,
@@ -65,12 +73,7 @@ _ITEM = select(
     revisions.c.complete,
     revisions.c.findings,
     raters.c.name,
-    select(notes.c.text)
-    .where(notes.c.item_id == items.c.id, notes.c.status != Status.SKIPPED)
-    .where((notes.c.status != Status.UNUSABLE) | (items.c.status == Status.UNUSABLE))
-    .order_by(notes.c.id.desc())
-    .limit(1)
-    .label("comment"),
+    COMMENT,
     groups.c.split,
     groups.c.is_patient,
     scores.c.dhc,

@@ -1,6 +1,6 @@
 """Answers that are no label: skipped, unusable, or a question for a pathologist."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -16,6 +16,7 @@ from dubito.text import checked_comment
 @dataclass(frozen=True)
 class Note:
     status: Status
+    """LABELLED stands for the undoing of a change to many items."""
     rater: str
     text: str
     created_at: datetime
@@ -44,20 +45,18 @@ class Notes:
             if withdraws:
                 withdraw_labels(connection, [item_id], rater)
             connection.execute(changing)
-            _write(connection, item_id, status, rater, text)
+            write_notes(connection, {item_id: text}, status, rater)
 
     def record(self, item_id: int, status: Status, rater: str, text: str) -> None:
         """In the item's history only. Its status stays."""
         with self._database.writing() as connection:
-            _write(connection, item_id, status, rater, text)
+            write_notes(connection, {item_id: text}, status, rater)
 
     def refer_all(self, item_ids: Sequence[int], rater: str, text: str) -> None:
         """Ask the same of many items. Their labels stay in force."""
         with self._database.writing(background=True) as connection:
             for chunk in in_chunks(item_ids):
-                by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
-                note = insert(notes).values(status=Status.REFERRED, text=text, **by)
-                connection.execute(note, [{"item_id": item_id} for item_id in chunk])
+                write_notes(connection, dict.fromkeys(chunk, text), Status.REFERRED, rater)
                 referred = update(items).values(status=Status.REFERRED)
                 connection.execute(referred.where(items.c.id.in_(chunk)))
 
@@ -72,7 +71,10 @@ class Notes:
         ]
 
 
-def _write(connection: Connection, item_id: int, status: Status, rater: str, text: str) -> None:
-    note = {"item_id": item_id, "status": status, "text": checked_comment(text)}
+def write_notes(
+    connection: Connection, texts: Mapping[int, str], status: Status, rater: str
+) -> None:
+    """By item. No status changes."""
     by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
-    connection.execute(insert(notes), note | by)
+    rows = [{"item_id": item_id, "text": checked_comment(text)} for item_id, text in texts.items()]
+    connection.execute(insert(notes).values(status=status, **by), rows)

@@ -10,7 +10,14 @@ from typing import Any
 
 from sqlalchemy import Select, exists, select, union
 
-from dubito.study.blindness import CHECK_STATUS, HIDES_MODEL, RANDOM_CHECK, SPOT_CHECK
+from dubito.study.blindness import (
+    CHECK_STATUS,
+    HIDES_MODEL,
+    OPEN_RANDOM_CHECK,
+    OPEN_SPOT_CHECK,
+    RANDOM_CHECK,
+    SPOT_CHECK,
+)
 from dubito.study.cases.slides import IS_SIGNED_OFF
 from dubito.study.db.schema import (
     cases,
@@ -58,6 +65,7 @@ _BLIND = select(frozen.c.item_id).where(frozen.c.is_blind)
 _CHECKS = ALL.where(items.c.id.in_(union(select(queries.c.item_id), _BLIND)))
 HIDDEN = _CHECKS.where(HIDES_MODEL)
 """Their place in a list, or their being in it, must not give the model's answer away."""
+WAITING_CHECKS = _CHECKS.where(OPEN_RANDOM_CHECK | OPEN_SPOT_CHECK)
 _SCORED = select(scores.c.item_id)
 BY_DHC = _SCORED.order_by(scores.c.dhc, scores.c.item_id)
 BY_SHUFFLE = ALL.order_by(items.c.shuffle, items.c.id)
@@ -121,6 +129,11 @@ class Filter:
     """Who would give a second opinion, or approve."""
 
 
+def as_searched(name: str) -> str:
+    """What somebody typed, spelt as images' names are stored for searching."""
+    return folded(name).replace("\\", "/")
+
+
 def required(wanted: Filter) -> Iterator[Ids]:
     """A listed item is in each of these."""
     if wanted.view in _VIEWS:
@@ -136,9 +149,7 @@ def required(wanted: Filter) -> Iterator[Ids]:
     if wanted.split is not None:
         yield ALL.join(groups).where(groups.c.split == wanted.split)
     if wanted.name:
-        named = images.c.search_name.contains(
-            folded(wanted.name).replace("\\", "/"), autoescape=True
-        )
+        named = images.c.search_name.contains(as_searched(wanted.name), autoescape=True)
         yield ALL.where(items.c.image_id.in_(select(images.c.id).where(named)))
     if _goes_by_dhc(wanted):
         yield _SCORED.where(scores.c.dhc < wanted.dhc_below)

@@ -222,6 +222,19 @@ class GuaranteeAttempts:
             for row in rows
         ]
 
+    def relied_on(self, item_ids: Sequence[int]) -> set[int]:
+        """Those of them on which a guarantee rests, or an attempt that is under way."""
+        standing = AttemptState.CHECKING, AttemptState.PASSED, AttemptState.ACCEPTED
+        attempts, found = {k.id: k for k in self.all() if k.state in standing}, set()
+        query = select(attempt_items).where(attempt_items.c.trial_id.in_(attempts))
+        for row in self._database.rows_in(query, attempt_items.c.item_id, item_ids):
+            attempt = attempts[row.trial_id]
+            item = AttemptItem(item_id=row.item_id, places=row.places, present=None, is_check=False)
+            is_covered = any(item.is_covered(*test) for test in enumerate(attempt.passed))
+            if attempt.state is AttemptState.CHECKING or row.is_check or is_covered:
+                found.add(row.item_id)
+        return found
+
     def keep_comparisons(self, trial_id: int, by_item: Mapping[int, MaskComparison]) -> None:
         """So that a mask is not predicted again until its label changes."""
         theirs = attempt_items.c.trial_id == trial_id, attempt_items.c.item_id == bindparam("item")

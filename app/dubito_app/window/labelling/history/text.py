@@ -41,6 +41,8 @@ def deed(event: Revision | Note | Review, numbers: dict[int, int]) -> str:
         note = " ".join(event.note.split())
         return "Approved the label" if event.is_approved else f"Sent the label back: {note}"
     if isinstance(event, Note):
+        if event.status is Status.LABELLED:
+            return "Undid a change to many items"
         comment = " ".join(event.text.split())
         if comment and event.status is Status.OPEN:
             return f"Replied: {comment}"

@@ -39,7 +39,9 @@ def status_words(item: Item) -> tuple[str, str]:
         return "In progress", "warning"
     if item.review is not None:
         is_approved = item.review.is_approved
-        return (_with_label(item, "Approved"), "accent") if is_approved else ("Sent back", "warning")
+        return (
+            (_with_label(item, "Approved"), "accent") if is_approved else ("Sent back", "warning")
+        )
     if item.suspected is not None:
         return _with_label(item, "Disputed"), "warning"
     if item.origin is Origin.MODEL:

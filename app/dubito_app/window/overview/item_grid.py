@@ -1,0 +1,98 @@
+"""The overview as a grid of thumbnails. A list view would lay out every item, so it is a table."""
+
+from math import ceil
+
+import numpy as np
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QColor, QPainter, QPen, QResizeEvent
+from PySide6.QtWidgets import QHeaderView, QStyleOptionViewItem
+
+from dubito.service.overview.browsing import Browsing, Picking
+from dubito.service.overview.table import OverviewColumn, OverviewTable
+from dubito.service.session import Session
+from dubito.study.records import Item
+from dubito_app import theme
+from dubito_app.window.labelling.queues.queue_model import Index
+from dubito_app.window.overview.cells import ItemCells, write
+from dubito_app.window.overview.listing import ItemListing
+
+_LINES, _GAP, _PADDING = 3, 3, 5
+_WIDTH_IN_LINES = 9
+"""The least width of a card, so that it grows with the text."""
+
+
+class ItemGrid(ItemListing):
+    def __init__(self, session: Session, browsing: Browsing, cells: ItemCells) -> None:
+        self._across = 1
+        super().__init__(session, browsing, cells)
+        self.setAccessibleName("Grid of items")
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.horizontalHeader().hide()
+
+    def shape(self) -> tuple[int, int]:
+        return ceil(len(self.rows) / self._across), self._across
+
+    def place_of(self, index: Index) -> int:
+        return index.row() * self._across + index.column()
+
+    def paint_cell(
+        self,
+        painter: QPainter,
+        option: QStyleOptionViewItem,
+        index: Index,
+        table: OverviewTable,
+        row: int,
+        item: Item,
+    ) -> None:
+        is_selected, line = self.browsing.is_selected[row], self.fontMetrics().height()
+        card = option.rect.adjusted(_GAP, _GAP, -_GAP, -_GAP)
+        is_current = self.hasFocus() and index == self.currentIndex()
+        edge = "accent" if is_selected else "muted" if is_current else "raised"
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(QColor(theme.COLOURS[edge]), 2))
+        painter.setBrush(QColor(theme.COLOURS["selected" if is_selected else "raised"]))
+        painter.drawRoundedRect(card, 5, 5)
+        painter.restore()
+        picture = card.adjusted(_PADDING, _PADDING, -_PADDING, -_LINES * line - 2 * _PADDING)
+        self.cells.paint_picture(painter, picture, item, int(table.revision_ids[row]))
+
+        cells = self.cells.of(table, row, item)
+        box = QRect(picture.x(), picture.bottom() + _PADDING, picture.width(), line)
+        is_labelled = table.label[row].is_given
+        write(painter, box, cells[OverviewColumn.LABEL if is_labelled else OverviewColumn.STATE])
+        said, colour = cells[OverviewColumn.PREDICTION]
+        if said and not table.disagrees[row]:
+            said, colour = f"Model: {said}", "muted"
+        elif said:
+            said = f"Model {said}"
+        write(painter, box.translated(0, line), (said, colour))
+        last, dhc = box.translated(0, 2 * line), cells[OverviewColumn.DHC]
+        write(painter, last, dhc, is_right=True)
+        last.setWidth(last.width() - painter.fontMetrics().horizontalAdvance(f" {dhc[0]}"))
+        write(painter, last, (cells[OverviewColumn.NAME][0], "faint"), is_name=True)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        line, width = self.fontMetrics().height(), self.viewport().width()
+        across = max(1, width // (_WIDTH_IN_LINES * line))
+        height = round(0.85 * width / across) + _LINES * line + 2 * _PADDING
+        self.verticalHeader().setDefaultSectionSize(height)
+        if across != self._across:
+            self._across = across
+            self.relist()
+
+
+class SelectionGrid(ItemGrid):
+    """Only the selected items. A click with Ctrl takes one out of the selection."""
+
+    def wanted_rows(self) -> np.ndarray:
+        return self.browsing.selected_rows
+
+    def choose(self, place: int, modifiers: Qt.KeyboardModifier) -> None:
+        if modifiers & Qt.KeyboardModifier.ControlModifier:
+            self.browsing.pick(self.rows[place : place + 1], Picking.REMOVE)
+
+    def _picked(self) -> None:
+        self.relist()

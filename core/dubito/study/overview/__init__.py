@@ -1,0 +1,1 @@
+"""Reading and changing many items at once, for the overview."""
