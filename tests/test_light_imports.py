@@ -33,6 +33,7 @@ WITHOUT_TORCH = (
     "dubito.learning.tasks.whole_image.config",
     "dubito.learning.tasks.whole_image.decider",
     "dubito.service.labelling.gallery",
+    "dubito.learning.tasks.segment.embeddings",
     "dubito.learning.tasks.whole_image.options",
     "dubito.learning.tasks.whole_image.prediction",
     "dubito.models.classification.handcrafted",

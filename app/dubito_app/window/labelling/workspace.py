@@ -70,7 +70,7 @@ class Workspace(StudyView):
         self.queues = QueueTabs(session, self.loop_bridge, preferences)
         self.overview: OverviewDialog | None = None
         if actions["overview"].isVisible():
-            self.queues.setCornerWidget(theme.text_button(actions["overview"], "view"))
+            self.queues.setCornerWidget(theme.text_button(actions["overview"], "tab"))
         self.learning = LearningPanel(session, self.loop_bridge, actions, preferences)
         self.answers = SubmitActions(editor, self.canvas, preferences)
         self.navigator = Navigator(

@@ -31,6 +31,8 @@ TITLES = {
     OverviewColumn.PATIENT: "Patient",
     OverviewColumn.SPLIT: "Split",
 }
+DIFFERS = "▲"
+"""Marks a prediction that differs from the label."""
 _NAMING = OverviewColumn.RATER, OverviewColumn.PATIENT
 _CALLING = ItemState.BEGUN, ItemState.QUESTION, ItemState.DISPUTED, ItemState.SENT_BACK
 _PICTURE_SIDE, _PICTURE_BYTES = 192, 48_000_000
@@ -58,7 +60,7 @@ class ItemCells:
         cells = {
             OverviewColumn.NAME: (PRIVACY_MODE.name(item), "text"),
             OverviewColumn.LABEL: _answer(table.label[row]),
-            OverviewColumn.PREDICTION: (f"≠ {prediction.words}", "warning")
+            OverviewColumn.PREDICTION: (f"{DIFFERS} {prediction.words}", "warning")
             if table.disagrees[row]
             else _answer(prediction),
             OverviewColumn.DHC: ("" if isnan(dhc) else f"{score[0]}{dhc:.3f}", score[1]),

@@ -29,7 +29,7 @@ from dubito_app.window.overview.map_page import MapPage
 from dubito_app.window.preferences import Preferences
 
 _PAGES = {"Table": "table", "Grid": "view-grid-outline", "Map": "scatter-plot-outline"}
-_PANEL_WIDTH_IN_LINES = 16
+_PANEL_WIDTH_IN_LINES = 17
 
 
 class OverviewDialog(QDialog):

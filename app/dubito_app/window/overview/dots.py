@@ -13,7 +13,7 @@ UNLISTED, BLANK, PLAIN, SELECTED = range(4)
 """The layers, from the bottom."""
 _COLOUR_BITS, _LOT_BITS = 5, 9
 _GROUND, _GHOST, _RIM, _FIRST = range(4)
-_DIMMED = 0.45
+_DIMMED = 0.55
 _SMOOTHING = 2
 _RIMS_FROM = 2.5
 
@@ -43,8 +43,8 @@ def dots_picture(
     np.maximum.at(centres, y[is_in].astype(int) * width + x[is_in].astype(int), numbers[is_in])
 
     def spread(reach: float) -> np.ndarray:
-        side = 2 * round(_SMOOTHING * reach) + 1
-        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+        steps = np.arange(-round(_SMOOTHING * reach), round(_SMOOTHING * reach) + 1)
+        disc = (np.hypot(steps, steps[:, None]) <= steps[-1] + 0.4).astype(np.uint8)
         return cv2.dilate(centres.reshape(height, width), disc)
 
     top = spread(radius)

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.service.overview import words
-from dubito.service.overview.answers import AnswerKind
+from dubito.service.overview.answers import AnswerKind, Tag
 from dubito.service.overview.browsing import ANY_DHC, Browsing, OverviewFilter
 from dubito.service.overview.table import OverviewTable
 from dubito.service.session import Session
@@ -60,6 +60,8 @@ class FilterPanel(QWidget):
         super().__init__()
         self._browsing, self._tags = browsing, words.tag_names(session)
         self._table: OverviewTable | None = None
+        self._occurring: set[Tag] = set()
+        """In the whole study, so that no filter changes the height of the counts."""
         self._is_clearing = False
         answers = {AnswerKind.GIVEN: "Has one", **self._tags}
         self.label, self.prediction = _Choice(answers), _Choice(answers)
@@ -80,7 +82,9 @@ class FilterPanel(QWidget):
         )
         self.split.setToolTip(theme.tooltip(words.SPLIT_MEANING))
         dhc = QWidget()
-        dhc.setLayout(theme.row(self.least, theme.label("to", "muted"), self.most))
+        dhc.setLayout(limits := theme.row(self.least, theme.label("to", "muted"), self.most))
+        for limit in (self.least, self.most):
+            limits.setStretchFactor(limit, 1)
         dhc.setToolTip(theme.tooltip(DHC_MEANING))
         form = QFormLayout(verticalSpacing=5)
         for title, part in {
@@ -116,6 +120,7 @@ class FilterPanel(QWidget):
     def _limit(self, name: str, value: float) -> QDoubleSpinBox:
         box = QDoubleSpinBox(decimals=3, minimum=0, maximum=1, singleStep=0.05, value=value)
         box.setAccessibleName(f"{name} DHC")
+        box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         box.valueChanged.connect(self._narrow)
         return box
 
@@ -159,11 +164,13 @@ class FilterPanel(QWidget):
     def _follow(self) -> None:
         if (table := self._browsing.table) is not None and table is not self._table:
             self._table = table
+            answers = *table.label.counts(), *table.prediction.counts()
+            self._occurring = {tag for answer, _ in answers for tag in answer.tags}
             raters = {name for name, _ in table.rater.counts()} | {self.rater.value}
             self.rater.offer({name: name for name in sorted(filter(None, raters))})
         counts, entries = self._browsing.counts(), []
         for place, (tag, name) in enumerate(self._tags.items()):
-            if isinstance(tag, int) or any(theirs[tag] for theirs in counts):
+            if isinstance(tag, int) or tag in self._occurring:
                 entries.append(entry := QTreeWidgetItem([name, *(f"{k[tag]:,}" for k in counts)]))
                 entry.setData(0, Qt.ItemDataRole.UserRole, place)
                 entry.setToolTip(0, theme.tooltip(name))

@@ -13,7 +13,7 @@ from dubito.service.session import Session
 from dubito.study.records import Item
 from dubito_app import theme
 from dubito_app.window.labelling.queues.queue_model import Index
-from dubito_app.window.overview.cells import ItemCells, write
+from dubito_app.window.overview.cells import DIFFERS, ItemCells, write
 from dubito_app.window.overview.listing import ItemListing
 
 _LINES, _GAP, _PADDING = 3, 3, 5
@@ -61,23 +61,25 @@ class ItemGrid(ItemListing):
         cells = self.cells.of(table, row, item)
         box = QRect(picture.x(), picture.bottom() + _PADDING, picture.width(), line)
         is_labelled = table.label[row].is_given
+        painter.save()
+        font = painter.font()
+        font.setBold(is_labelled)
+        painter.setFont(font)
         write(painter, box, cells[OverviewColumn.LABEL if is_labelled else OverviewColumn.STATE])
-        said, colour = cells[OverviewColumn.PREDICTION]
-        if said and not table.disagrees[row]:
-            said, colour = f"Model: {said}", "muted"
-        elif said:
-            said = f"Model {said}"
-        write(painter, box.translated(0, line), (said, colour))
+        painter.restore()
+        if said := table.prediction[row].words:
+            mark, colour = (f"{DIFFERS} ", "warning") if table.disagrees[row] else ("", "muted")
+            write(painter, box.translated(0, line), (f"{mark}Model: {said}", colour))
         last, dhc = box.translated(0, 2 * line), cells[OverviewColumn.DHC]
         write(painter, last, dhc, is_right=True)
         last.setWidth(last.width() - painter.fontMetrics().horizontalAdvance(f" {dhc[0]}"))
-        write(painter, last, (cells[OverviewColumn.NAME][0], "faint"), is_name=True)
+        write(painter, last, (cells[OverviewColumn.NAME][0], "muted"), is_name=True)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         line, width = self.fontMetrics().height(), self.viewport().width()
         across = max(1, width // (_WIDTH_IN_LINES * line))
-        height = round(0.85 * width / across) + _LINES * line + 2 * _PADDING
+        height = round(0.9 * width / across) + _LINES * line + 2 * _PADDING
         self.verticalHeader().setDefaultSectionSize(height)
         if across != self._across:
             self._across = across

@@ -12,7 +12,7 @@ from dubito.study.records import Item
 from dubito_app import theme
 from dubito_app.window.labelling.queues.queue_list import DHC_MEANING
 from dubito_app.window.labelling.queues.queue_model import Index
-from dubito_app.window.overview.cells import TITLES, ItemCells, shown_columns, write
+from dubito_app.window.overview.cells import DIFFERS, TITLES, ItemCells, shown_columns, write
 from dubito_app.window.overview.listing import ItemListing
 
 _ROW_HEIGHT, _PADDING = 44, 6
@@ -28,7 +28,7 @@ _SHARES = {
     OverviewColumn.SPLIT: 5.5,
 }
 _MEANINGS = {
-    OverviewColumn.PREDICTION: "The model’s answer. “≠” marks one that differs from the label.",
+    OverviewColumn.PREDICTION: f"The model’s answer. {DIFFERS} marks one unlike the label.",
     OverviewColumn.DHC: DHC_MEANING,
     OverviewColumn.ORIGIN: "How the label was given.",
     OverviewColumn.SPLIT: SPLIT_MEANING,

@@ -95,7 +95,7 @@ class MapLoader(QObject):
         """Put on the map whatever it lacks of these items."""
         if self._growing is not None:
             self._again = table
-        elif len(self.map.ids) != len(table):
+        else:
             self._growing = growing_map(self._session, table.ids)
             self._go_on(self._growing)
 

@@ -21,9 +21,7 @@ from dubito_app.window.overview.loader import MapLoader
 from dubito_app.window.overview.map_canvas import MapCanvas
 
 _SIDE_WIDTH = 300
-_HOW = (
-    "Images that look alike lie together. Scroll to zoom, and drag with the right button to move."
-)
+_HOW = "Similar images lie together. Scroll to zoom, and right-drag to move."
 
 
 class MapPage(QWidget):
@@ -35,6 +33,7 @@ class MapPage(QWidget):
         self._table: OverviewTable | None = None
         self._placed: tuple[OverviewTable, LikenessMap] | None = None
         self._points, self._colours = np.empty((0, 2)), DotColours([], np.empty(0, int))
+        self._unplaced = 0
         self.loader = MapLoader(self, session)
         self.canvas = MapCanvas(browsing, self._described)
         self.colour_by = QComboBox()
@@ -91,6 +90,7 @@ class MapPage(QWidget):
             return
         if self._placed != (table, self.loader.map):
             self._placed, self._points = (table, self.loader.map), self.loader.map.points_of(table)
+            self._unplaced = int(np.isin(table.ids, self.loader.map.ids, invert=True).sum())
         self.canvas.show_dots(self._points, self._colours)
         is_drawn = self._browsing.is_listed & np.isfinite(self._points[:, 0])
         counts = np.bincount(self._colours.entries[is_drawn], minlength=len(self._colours.legend))
@@ -101,13 +101,13 @@ class MapPage(QWidget):
             entry.setIcon(0, theme.swatch(colour))
             entry.setData(0, Qt.ItemDataRole.UserRole, place)
         self.legend.fill(entries)
-        missing = self._missing(len(table) - len(self.loader.map.ids))
+        missing = self._missing(self._unplaced)
         self.canvas.when_empty = missing or "There is no item to show."
         self.note.setText(f"{_HOW} {missing}" if len(self.loader.map.ids) else "")
 
     def _missing(self, count: int) -> str:
-        if count <= 0:
-            return ""
+        if not count:
+            return "Blind checks are left out." if np.isnan(self._points).any() else ""
         if self.loader.is_loading:
             return f"Finding the places of {counted(count, 'item')}…"
         if self._session.settings.spec.has_outlines:

@@ -12,6 +12,7 @@ import numpy as np
 import shapely
 
 from dubito.learning.tasks.registry import TASKS
+from dubito.learning.tasks.whole_image.config import FeatureConfig
 from dubito.service.overview.table import OverviewTable
 from dubito.service.session import Session
 from dubito.steps import finish
@@ -110,7 +111,8 @@ class _LatestMap:
     """It is kept for as long as the study is open."""
 
     map: LikenessMap = field(default_factory=LikenessMap)
-    backbone: str | None = None
+    seen_through: object = None
+    """Embeddings of another network or channel cannot share a map with its own."""
 
 
 def growing_map(session: Session, item_ids: np.ndarray) -> Iterator[LikenessMap]:
@@ -119,8 +121,9 @@ def growing_map(session: Session, item_ids: np.ndarray) -> Iterator[LikenessMap]
     A whole image has one once the model has read it. A field that lacks one is read here.
     """
     study, latest = session.study, session.kept(_LatestMap)
-    if latest.backbone != (backbone := study.options.get().backbone):
-        latest.map, latest.backbone = LikenessMap(), backbone
+    seen_through = FeatureConfig.of(study.options.get()), study.nuclear_channel
+    if latest.seen_through != seen_through:
+        latest.map, latest.seen_through = LikenessMap(), seen_through
     yield (grown := latest.map)
     # A map that rests on a small sample is laid out afresh when there is much more to go by.
     is_provisional = grown.projection is None or grown.projection.size < SAMPLE

@@ -72,11 +72,13 @@ def reported(report: EditReport, edit: Edit | None) -> str:
         sentences.append(f"Left alone: {', '.join(spared)}.")
     if report.confirmed:
         sentences.append(
-            f"For {report.confirmed:,}, that repeats the model’s answer, so it does not teach it."
+            f"The model had said the same of {counted(report.confirmed, 'item')}, which will not "
+            "teach it."
         )
     if report.still_measuring:
         sentences.append(
-            f"For {report.still_measuring:,}, the earlier, blind label still measures the model."
+            f"For {counted(report.still_measuring, 'item')}, the model is still measured on the "
+            "earlier, blind label."
         )
     if report.not_reached:
         sentences.append(f"It stopped with {counted(report.not_reached, 'item')} to go.")
