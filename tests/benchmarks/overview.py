@@ -1,6 +1,6 @@
 """The overview with 100,000 items, against 1,000 in the same run.
 
-    python -m tests.benchmarks.overview [--quick] [--studies FOLDER]
+    python -m tests.benchmarks.overview [--quick images|outlines] [--keep FOLDER]
 
 One study is of whole images, half of them labelled, each with features as long as ResNet-18's. The
 other is of fields with outlines, a twentieth of them labelled. Labels, scores and embeddings are
@@ -111,7 +111,7 @@ def measure(window, folder, stalls):
     def in_background(name, act, is_done):
         with stalls.during(name):
             found[f"{name} (ms)"] = painted(act, is_done)
-        found[f"  its longest stall, {name.split()[0].lower()} (ms)"] = stalls.longest.pop(name)
+        found[f"  its longest stall, {name.split()[0].lower()} (ms)"] = stalls.longest.pop(name)[0]
 
     def lasso():
         canvas, left = overview.map.canvas, Qt.MouseButton.LeftButton
@@ -166,14 +166,14 @@ def measure(window, folder, stalls):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", choices=("images", "outlines"), help="Only that large study.")
-    parser.add_argument("--studies", type=Path, help="Where to keep them for another run.")
+    parser.add_argument("--keep", type=Path, help="Where to keep them for another run.")
     options, measures = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as scratch:
         window, stalls = open_window(Path(scratch)), Stalls()
         for kind, make in {"images": make_images, "outlines": make_outlines}.items():
             runs = {}
             for size in (SMALL, LARGE) if not options.quick else [LARGE] * (kind == options.quick):
-                folder = (options.studies or Path(scratch)) / f"{kind}-{size}"
+                folder = (options.keep or Path(scratch)) / f"{kind}-{size}"
                 if not folder.exists():
                     folder.mkdir(parents=True)
                     make(folder, size)
