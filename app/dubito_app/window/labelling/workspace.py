@@ -301,10 +301,9 @@ class Workspace(StudyView):
             of_items.connect(overview.loader.follow)
         for of_all in (bridge.version_changed, bridge.queries_chosen, bridge.work_changed):
             of_all.connect(overview.loader.follow)
+        bridge.rolled_back.connect(partial(overview.loader.follow, None))
         overview.labels_changed.connect(self._recount)
-        overview.finished.connect(
-            lambda: self._study_changed() if overview.has_changed_labels else None
-        )
+        overview.closed_after_changes.connect(self._study_changed)
         overview.item_wanted.connect(self.navigator.go_to)
         return overview
 

@@ -46,7 +46,9 @@ def shown_columns() -> list[OverviewColumn]:
 
 
 class ItemCells:
-    def __init__(self, parent: QObject, session: Session, seen: Callable[[list[int]], None]):
+    def __init__(
+        self, parent: QObject, session: Session, seen: Callable[[list[int]], None]
+    ) -> None:
         """`seen` is told of each item whose prediction shows."""
         self._session, self._seen = session, seen
         self.pictures = TileCache(parent, _PICTURE_BYTES, threads=2)

@@ -13,7 +13,8 @@ class CountTable(QTreeWidget):
     """It is as high as its rows, and scrolls only if they are many."""
 
     def __init__(self, name: str, *headings: str, columns: int = 0) -> None:
-        super().__init__(columnCount=len(headings) or columns, rootIsDecorated=False)
+        super().__init__(columnCount=len(headings) or columns)
+        self.setRootIsDecorated(False)
         self.setAccessibleName(name)
         self.setHeaderLabels(headings)
         self.setHeaderHidden(not headings)

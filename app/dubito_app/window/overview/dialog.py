@@ -34,6 +34,7 @@ _PANEL_WIDTH_IN_LINES = 17
 
 class OverviewDialog(QDialog):
     labels_changed = Signal()
+    closed_after_changes = Signal()
     item_wanted = Signal(int)
     """It has closed by then."""
 
@@ -50,8 +51,7 @@ class OverviewDialog(QDialog):
         self.setWindowFlag(Qt.WindowType.WindowMaximizeButtonHint)
         self.resize(parent.window().size())
         self._preferences = preferences
-        self.has_changed_labels = False
-        """Since it was last opened."""
+        self._has_changes = False
         self.browsing = browsing = Browsing(session)
         self.loader = TableLoader(self, session, browsing)
         self._cells = ItemCells(self, session, seen)
@@ -66,8 +66,10 @@ class OverviewDialog(QDialog):
         ):
             self.tabs.addTab(theme.icon(icon), title)
             self._pages.addWidget(page)
-            page.item_wanted.connect(self._open)
-        self.order, self.reverse = QComboBox(), QToolButton(checkable=True)
+        for wanted in (self.table.item_wanted, self.grid.item_wanted, self.map.item_wanted):
+            wanted.connect(self._open)
+        self.order, self.reverse = QComboBox(), QToolButton()
+        self.reverse.setCheckable(True)
         self.order.setAccessibleName("Order")
         self.order.addItems(
             ["In the order of adding", *(f"By {_inside(TITLES[k])}" for k in shown_columns())]
@@ -87,7 +89,6 @@ class OverviewDialog(QDialog):
         browsing.picked.connect(self._follow)
 
     def present(self, second_opinion_ids: Collection[int] = ()) -> None:
-        self.has_changed_labels = False
         self._cells.pictures.failures.clear()
         self.loader.start(
             Onlooker(
@@ -98,7 +99,7 @@ class OverviewDialog(QDialog):
         )
         self._follow()
         self.open()
-        self._pages.currentWidget().setFocus()
+        (self.table, self.grid, self.map.canvas)[self.tabs.currentIndex()].setFocus()
 
     def _lay_out(self) -> None:
         close = QPushButton("Close", autoDefault=False)
@@ -138,10 +139,12 @@ class OverviewDialog(QDialog):
         self.table.when_empty = self.grid.when_empty = when_empty
 
     def _edited(self, item_ids: list[int]) -> None:
-        self.has_changed_labels |= bool(item_ids)
+        self._has_changes |= bool(item_ids)
         self.loader.follow(item_ids)
         self.loader.read_now()
         self.labels_changed.emit()
+        if not self.isVisible():  # It was closed while a change that had been stopped was ending.
+            self._put_away()
 
     def _open(self, item_id: int) -> None:
         self.reject()
@@ -151,6 +154,9 @@ class OverviewDialog(QDialog):
         self.loader.stop()
         self._cells.pictures.cancel_all_but(())
         self._cells.pictures.keep_only(())
+        if self._has_changes:
+            self._has_changes = False
+            self.closed_after_changes.emit()
 
 
 def _inside(title: str) -> str:

@@ -107,7 +107,7 @@ class ItemListing(QTableView):
         if table is None or not index.isValid() or place >= len(self.rows):
             return None
         item = self._items.item(place)
-        return item and (table, int(self.rows[place]), item)
+        return None if item is None else (table, int(self.rows[place]), item)
 
     def described(self, index: Index) -> str | None:
         found = self.at(index)

@@ -48,7 +48,7 @@ def dot_colours(
         for present, colour in zip(named, _OKABE_ITO, strict=False)
     ]
     legend += [("Other", _OTHER), (f"No {by.value}", _NONE)]
-    places = {present: place for place, present in enumerate(named)}
+    places: dict[object, int] = {present: place for place, present in enumerate(named)}
 
     def entry(answer: BriefAnswer) -> int:
         return places.get(_group(answer), len(named)) if answer.is_given else len(named) + 1
@@ -60,13 +60,13 @@ def _group(answer: BriefAnswer) -> tuple[int, ...] | None:
     return answer.present if answer.present or AnswerKind.NOTHING in answer.tags else None
 
 
-def _commonest(table: OverviewTable, classes: Sequence[StudyClass]) -> list[tuple[int, ...] | None]:
+def _commonest(table: OverviewTable, classes: Sequence[StudyClass]) -> list[tuple[int, ...]]:
     """The sets of classes that get a colour, the same for labels and for predictions."""
     counts = _group_counts(table.label) + _group_counts(table.prediction)
     singles = [(c.id,) for c in classes]
     if len(counts.keys() | singles) <= len(_OKABE_ITO):  # Each class then keeps its colour.
         return [*singles, *sorted(counts.keys() - singles)]
-    return [*sorted(present for present, _ in counts.most_common(len(_OKABE_ITO)))]
+    return sorted(present for present, _ in counts.most_common(len(_OKABE_ITO)))
 
 
 def _group_counts(answers: Categorical[BriefAnswer]) -> Counter[tuple[int, ...]]:
@@ -79,7 +79,7 @@ def _group_counts(answers: Categorical[BriefAnswer]) -> Counter[tuple[int, ...]]
 
 def _by_doubt(dhc: np.ndarray) -> DotColours:
     is_known, shown = np.isfinite(dhc), dhc.round(3)
-    edges = np.unique(np.quantile(shown[is_known], _BANDS).round(3)) if is_known.any() else []
+    edges = np.unique(np.quantile(shown[is_known], _BANDS).round(3) if is_known.any() else ())
     words = [f"DHC {low:.3f} to {high:.3f}" for low, high in pairwise([0, *edges, 1])]
     colours = [_VIRIDIS[k] for k in np.linspace(0, len(_VIRIDIS) - 1, len(words)).astype(int)]
     entries = np.where(is_known, np.searchsorted(edges, shown, "right"), len(words))

@@ -128,7 +128,9 @@ def growing_map(session: Session, item_ids: np.ndarray) -> Iterator[LikenessMap]
     # A map that rests on a small sample is laid out afresh when there is much more to go by.
     is_provisional = grown.projection is None or grown.projection.size < SAMPLE
     wanted = item_ids if is_provisional else np.setdiff1d(item_ids, grown.ids)
-    parts = _embeddings(study, np.random.default_rng(0).permutation(wanted).tolist())
+    # Past the sample, they are read in the order in which they lie on the disk.
+    first, rest = np.split(np.random.default_rng(0).permutation(wanted), [_STORED_AT_ONCE])
+    parts = _embeddings(study, [*first.tolist(), *np.sort(rest).tolist()])
     found: dict[int, np.ndarray] = {}
     if is_provisional:
         for part in parts:

@@ -46,7 +46,9 @@ class _MeasuredMasks(dict[int, Percents]):
 class _Codes(dict[Hashable, int], Generic[T]):
     """Numbers the distinct cells of a column, and makes each one's value once."""
 
-    def __init__(self, value_of: Callable[[Any], T], key: Callable[[T], Any] = natural_order):  # type: ignore[assignment]
+    def __init__(
+        self, value_of: Callable[[Any], T], key: Callable[[Any], Any] = natural_order
+    ) -> None:
         self._value_of, self._key = value_of, key
         self._values: list[T] = []
 

@@ -54,7 +54,7 @@ class Categorical(Generic[T]):
     def counts(self, rows: np.ndarray | slice = slice(None)) -> list[tuple[T, int]]:
         """Of the values that these rows have."""
         found = np.bincount(self.codes[rows])
-        return [(self.values[code], int(found[code])) for code in np.flatnonzero(found)]
+        return [(self.values[code], int(found[code])) for code in np.flatnonzero(found).tolist()]
 
     @cached_property
     def ranks(self) -> np.ndarray:
