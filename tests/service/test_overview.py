@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -138,6 +139,17 @@ def test_what_waits_for_a_blind_answer_is_neither_shown_nor_changed(session):
         )
         == []
     )
+
+
+def test_a_random_check_stays_hidden_while_the_queue_is_refilled(tmp_path):
+    with Session(marked_study(tmp_path, TaskKind.CLASSIFY, 3, held_out=1)) as session:
+        queues, check = session.study.queues, [(3, SelectionReason.RANDOM)]
+        with ThreadPoolExecutor(1) as pool:
+            with queues.refilling:
+                table = pool.submit(read, session)
+                assert not wait([table], timeout=0.1).done
+                queues.ask(check)
+            assert table.result().state[2] is ItemState.BLIND
 
 
 def test_a_guarantee_is_left_as_it_stands(session):

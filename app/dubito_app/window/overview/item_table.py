@@ -17,12 +17,12 @@ from dubito_app.window.overview.listing import ItemListing
 
 _ROW_HEIGHT, _PADDING = 44, 6
 _SHARES = {
-    OverviewColumn.NAME: 19,
+    OverviewColumn.NAME: 17.5,
     OverviewColumn.LABEL: 13,
     OverviewColumn.PREDICTION: 13,
     OverviewColumn.DHC: 6.5,
     OverviewColumn.STATE: 11.5,
-    OverviewColumn.RATER: 10,
+    OverviewColumn.RATER: 11.5,
     OverviewColumn.ORIGIN: 12.5,
     OverviewColumn.PATIENT: 9.5,
     OverviewColumn.SPLIT: 5.5,

@@ -192,12 +192,12 @@ def _in_parts(
     progress: Progress,
 ) -> None:
     """Each part is checked and changed in one transaction. What `work` returns is called after."""
-    report.not_reached = len(item_ids)
+    study, report.not_reached = session.study, len(item_ids)
     for some in in_chunks(item_ids, at_once):
         if not progress(len(item_ids) - report.not_reached, len(item_ids)):
             return
         try:
-            with session.changing, session.study.database.all_or_nothing():
+            with session.changing, study.queues.refilling, study.database.all_or_nothing():
                 stored = work(some)
         except DubitoError as error:
             report.failure = str(error)

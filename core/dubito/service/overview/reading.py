@@ -62,10 +62,6 @@ class _Codes(dict[Hashable, int], Generic[T]):
     def column(self, codes: np.ndarray) -> Categorical[T]:
         return Categorical(codes, tuple(self._values), self._key)
 
-    def but(self, codes: np.ndarray, rows: np.ndarray, cell: Hashable) -> Categorical[T]:
-        """With that cell in these rows."""
-        return self.column(np.where(rows, self[cell], codes))
-
 
 class OverviewReader:
     """For one thread at a time, and not the window's."""
@@ -131,21 +127,20 @@ class OverviewReader:
     def _blinded(self, ids: np.ndarray) -> OverviewTable:
         stored, arrays, onlooker = self._study.item_columns, self._arrays, self._onlooker
         second = [*onlooker.second_opinion_ids, *second_readings(self._session)]
-        waits = np.isin(
-            ids, [*stored.waiting_checks(), *stored.begun_opinions(onlooker.rater), *second]
-        )
+        with self._study.queues.refilling:  # The checks are off the queue while it is refilled.
+            checks, hiding_model = stored.waiting_checks(), stored.hiding_model()
+        waits = np.isin(ids, [*checks, *stored.begun_opinions(onlooker.rater), *second])
         is_labelled = arrays["revision_id"] > 0
-        hides_model = waits | np.isin(ids, stored.hiding_model())
+        hides_model = waits | np.isin(ids, hiding_model)
         hides_model |= onlooker.is_in_blind_mode & ~is_labelled
         hides_model &= arrays["version_id"] > 0
 
         def column(name: str, rows: np.ndarray | None = None, cell: Hashable = None) -> Any:
+            """With that cell in these rows."""
             codes = self._codes[name]
-            return (
-                codes.column(arrays[name].copy())
-                if rows is None
-                else codes.but(arrays[name], rows, cell)
-            )
+            if rows is None:
+                return codes.column(arrays[name].copy())
+            return codes.column(np.where(rows, codes[cell], arrays[name]))
 
         label = column("label", waits & is_labelled, _HIDDEN)
         prediction = column("prediction", hides_model, _HIDDEN)
