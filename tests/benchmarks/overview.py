@@ -126,18 +126,19 @@ def measure(window, folder, stalls):
     workspace, found = window.workspace, {}
     window.commands["pause"].trigger()
     wait_for(lambda: workspace.loop_bridge.runner.working.activity is Activity.PAUSED)
+    wait_for(lambda: workspace.is_ready)
+    rest(3)  # The loop is still looking for items to score.
     in_background(
         "Opening", window.commands["overview"].trigger, lambda: workspace.overview.browsing.table
     )
     overview = workspace.overview
     browsing, edits = overview.browsing, overview.edits
     wait_for(lambda: not overview.loader.is_loading)
-    in_background(
-        "Mapping all items",
-        partial(overview.tabs.setCurrentIndex, 2),
-        lambda: not overview.map.loader.is_loading,
-    )
-    assert len(overview.map.loader.map.ids) == len(browsing.table)
+    mapper = overview.map.loader
+    show_map = partial(overview.tabs.setCurrentIndex, 2)
+    in_background("First dots on the map", show_map, lambda: len(mapper.map.ids))
+    in_background("Placing the rest", lambda: None, lambda: not mapper.is_loading)
+    assert len(mapper.map.ids) == len(browsing.table)
     found["A lasso around half of the map (ms)"] = painted(lasso)
     for page, name in enumerate(("table", "grid", "map")):
         overview.tabs.setCurrentIndex(page)

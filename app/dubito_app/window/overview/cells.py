@@ -24,12 +24,12 @@ TITLES = {
     OverviewColumn.NAME: "Image",
     OverviewColumn.LABEL: "Label",
     OverviewColumn.PREDICTION: "Prediction",
-    OverviewColumn.DHC: "DHC",
+    OverviewColumn.DHC: "Confidence",
     OverviewColumn.STATE: "State",
     OverviewColumn.RATER: "Rater",
     OverviewColumn.ORIGIN: "Origin",
     OverviewColumn.PATIENT: "Patient",
-    OverviewColumn.SPLIT: "Split",
+    OverviewColumn.SPLIT: "Set",
 }
 DIFFERS = "▲"
 """Marks a prediction that differs from the label."""
@@ -57,7 +57,7 @@ class ItemCells:
         prediction, dhc, state = table.prediction[row], table.dhc[row], table.state[row]
         if prediction.is_given:
             self._seen([item.id])
-        score = ("~", "faint") if table.is_stale[row] else ("", "text")
+        score = ("~", "muted") if table.is_stale[row] else ("", "text")
         origin = table.origin[row]
         cells = {
             OverviewColumn.NAME: (PRIVACY_MODE.name(item), "text"),

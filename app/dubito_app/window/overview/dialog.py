@@ -72,7 +72,7 @@ class OverviewDialog(QDialog):
         self.reverse.setCheckable(True)
         self.order.setAccessibleName("Order")
         self.order.addItems(
-            ["In the order of adding", *(f"By {_inside(TITLES[k])}" for k in shown_columns())]
+            ["In the order of adding", *(f"By {TITLES[k].lower()}" for k in shown_columns())]
         )
         self.reverse.setIcon(theme.icon("sort-descending"))
         self.reverse.setToolTip("Reverse the order")
@@ -157,8 +157,3 @@ class OverviewDialog(QDialog):
         if self._has_changes:
             self._has_changes = False
             self.closed_after_changes.emit()
-
-
-def _inside(title: str) -> str:
-    """As it is written inside a sentence."""
-    return title if title.isupper() else title.lower()

@@ -24,7 +24,7 @@ from dubito.service.overview.table import OverviewTable
 from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
-from dubito_app.window.labelling.queues.queue_list import DHC_MEANING
+from dubito_app.window.labelling.queues.queue_list import DHC_MEANING, SETS_MEANING
 from dubito_app.window.overview.count_table import CountTable
 
 _AGREEMENTS = {True: "Differs from the label", False: "Agrees with the label"}
@@ -80,7 +80,7 @@ class FilterPanel(QWidget):
         self.counts.setToolTip(
             theme.tooltip("Of the listed items. Click a number to list only those.")
         )
-        self.split.setToolTip(theme.tooltip(words.SPLIT_MEANING))
+        self.split.setToolTip(theme.tooltip(SETS_MEANING))
         dhc = QWidget()
         dhc.setLayout(limits := theme.row(self.least, theme.label("to", "muted"), self.most))
         for limit in (self.least, self.most):
@@ -91,11 +91,11 @@ class FilterPanel(QWidget):
             "Label": self.label,
             "Prediction": self.prediction,
             "Model": self.agreement,
-            "DHC": dhc,
+            "Confidence": dhc,
             "State": self.state,
             "Rater": self.rater,
             "Origin": self.origin,
-            "Split": self.split,
+            "Set": self.split,
             "Patient": self.patient,
             "Image": self.name,
         }.items():

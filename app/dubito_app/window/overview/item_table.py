@@ -6,11 +6,10 @@ from PySide6.QtWidgets import QStyleOptionViewItem
 
 from dubito.service.overview.browsing import Browsing
 from dubito.service.overview.table import OverviewColumn, OverviewTable
-from dubito.service.overview.words import SPLIT_MEANING
 from dubito.service.session import Session
 from dubito.study.records import Item
 from dubito_app import theme
-from dubito_app.window.labelling.queues.queue_list import DHC_MEANING
+from dubito_app.window.labelling.queues.queue_list import DHC_MEANING, SETS_MEANING
 from dubito_app.window.labelling.queues.queue_model import Index
 from dubito_app.window.overview.cells import DIFFERS, TITLES, ItemCells, shown_columns, write
 from dubito_app.window.overview.listing import ItemListing
@@ -18,20 +17,20 @@ from dubito_app.window.overview.listing import ItemListing
 _ROW_HEIGHT, _PADDING = 44, 6
 _SHARES = {
     OverviewColumn.NAME: 17.5,
-    OverviewColumn.LABEL: 13,
+    OverviewColumn.LABEL: 12,
     OverviewColumn.PREDICTION: 13,
-    OverviewColumn.DHC: 6.5,
-    OverviewColumn.STATE: 11.5,
+    OverviewColumn.DHC: 9.5,
+    OverviewColumn.STATE: 12,
     OverviewColumn.RATER: 11.5,
     OverviewColumn.ORIGIN: 12.5,
     OverviewColumn.PATIENT: 9.5,
-    OverviewColumn.SPLIT: 5.5,
+    OverviewColumn.SPLIT: 7.5,
 }
 _MEANINGS = {
     OverviewColumn.PREDICTION: f"The model’s answer. {DIFFERS} marks one unlike the label.",
     OverviewColumn.DHC: DHC_MEANING,
     OverviewColumn.ORIGIN: "How the label was given.",
-    OverviewColumn.SPLIT: SPLIT_MEANING,
+    OverviewColumn.SPLIT: SETS_MEANING,
 }
 
 

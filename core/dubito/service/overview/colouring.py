@@ -80,7 +80,7 @@ def _group_counts(answers: Categorical[BriefAnswer]) -> Counter[tuple[int, ...]]
 def _by_doubt(dhc: np.ndarray) -> DotColours:
     is_known, shown = np.isfinite(dhc), dhc.round(3)
     edges = np.unique(np.quantile(shown[is_known], _BANDS).round(3) if is_known.any() else ())
-    words = [f"DHC {low:.3f} to {high:.3f}" for low, high in pairwise([0, *edges, 1])]
+    words = [f"Confidence {low:.3f} to {high:.3f}" for low, high in pairwise([0, *edges, 1])]
     colours = [_VIRIDIS[k] for k in np.linspace(0, len(_VIRIDIS) - 1, len(words)).astype(int)]
     entries = np.where(is_known, np.searchsorted(edges, shown, "right"), len(words))
-    return DotColours([*zip(words, colours, strict=True), ("No DHC", _NONE)], entries)
+    return DotColours([*zip(words, colours, strict=True), ("No prediction", _NONE)], entries)

@@ -4,7 +4,7 @@ from dubito.service.overview.answers import AnswerKind, Tag
 from dubito.service.overview.editing import EditReport, Spared
 from dubito.service.overview.edits import Edit, Requeue
 from dubito.service.session import Session
-from dubito.study.vocabulary import ItemState, Origin, Split
+from dubito.study.vocabulary import SET_NAMES, ItemState, Origin
 from dubito.text import counted
 
 STATES = {
@@ -26,11 +26,7 @@ ORIGINS = {
     Origin.BULK: "Confirmed in bulk",
     Origin.MODEL: "Left to the model",
 }
-SPLITS = {split: split.capitalize() for split in Split}
-SPLIT_MEANING = (
-    "The model learns from the train items, is tuned on the tune items, and is measured on the "
-    "audit items."
-)
+SPLITS = {split: name.capitalize() for split, name in SET_NAMES.items()}
 _SPARED = {
     Spared.BLIND: "kept for a blind answer",
     Spared.DRAFT: "with unfinished work",

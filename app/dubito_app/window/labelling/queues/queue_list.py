@@ -36,7 +36,7 @@ DHC_MEANING = (
     "The DeepHistoClass (DHC) score says how confident the model is in an item, from 0 to 1. It "
     "orders items, and is not a probability. “~” marks a score from an earlier model version."
 )
-_SETS_MEANING = (
+SETS_MEANING = (
     "Each patient belongs to one set. The model learns from the teaching set, the selection set "
     "decides whether a new version is used, and the test set measures it."
 )
@@ -130,7 +130,7 @@ class QueueList(QWidget):
         self.view = self._choice("Part of the queue", _views_for(session))
         self.status = self._choice("Status", _STATUSES)
         self.split = self._choice("Set of patients", _SPLITS)
-        self.split.setToolTip(theme.tooltip(_SETS_MEANING))
+        self.split.setToolTip(theme.tooltip(SETS_MEANING))
         self.dhc = self._choice("DHC", _DHC_LIMITS)
         self.sort_again = QPushButton("New scores: sort again")
         self.sort_again.clicked.connect(self.reload)
