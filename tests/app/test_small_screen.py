@@ -51,7 +51,7 @@ def test_the_opening_screen_and_outlines(walk, opened, trained_folder):
 
 def test_whole_images(walk, opened, well_taught):
     opened(well_taught("multilabel"))
-    assert not walk("gallery", "costs", "network")
+    assert not walk("gallery", "costs", "network", "overview")
 
 
 def test_cases_keep_their_width_between_views(walk, window, hand, until, counted_folder):

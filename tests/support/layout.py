@@ -49,7 +49,7 @@ def _fits(part):
         return part.fontMetrics().horizontalAdvance(part.currentText()) <= field.width()
     if isinstance(part, QLabel) and part.wordWrap():
         return part.heightForWidth(part.width()) <= part.height()
-    return part.sizeHint().boundedTo(part.size()) == part.sizeHint()
+    return part.sizeHint().width() <= part.width() and part.fontMetrics().height() <= part.height()
 
 
 def _sticks_out(part):

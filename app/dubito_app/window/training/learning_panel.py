@@ -146,7 +146,9 @@ class LearningPanel(QWidget):
     def _show_versions(self) -> None:
         versions = self._loop_bridge.versions
         active = self._loop_bridge.active
-        self.dice.setText(accuracy_in_words(self._session.settings, active and active.figures))
+        self.dice.setText(
+            accuracy_in_words(self._session.settings, active.figures if active else None)
+        )
         if active is None:
             self.version.setText("No model yet")
             return
