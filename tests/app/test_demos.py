@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from PySide6.QtCore import QRectF
 from PySide6.QtWidgets import QFileDialog
 
 from dubito.demo.catalogue import DEMOS
@@ -28,6 +29,7 @@ def test_the_first_demo_has_its_nuclei_and_offers_the_others(window, opens, unti
     items = view.session.study.items.of_image(1)
     assert sum(item.object_count for item in items) > 100 and view.editor.proposals.maps
     assert view.editor.item.dhc == min(item.dhc for item in items)
+    assert view.canvas.view.viewRect().contains(QRectF(0, 0, 512, 512))
 
     window.status.other_demos.click()
     offer = shown(window, DemoChooser).buttons["xray"]

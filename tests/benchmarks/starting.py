@@ -1,6 +1,6 @@
 """From launching each demo to its image and heatmap on screen, and the time of `dubito --help`.
 
-    xvfb-run -a -s "-screen 0 1400x860x24" python -m tests.benchmarks.starting [--quick]
+    xvfb-run -a -s "-screen 0 1400x860x24 -noreset" python -m tests.benchmarks.starting [--quick]
 
 It needs an X display with nothing else on it, whose pixels it watches. `--program` names a bundle.
 """
@@ -45,6 +45,8 @@ def launched(home, *command):
 
     def frames():
         while (seconds := perf_counter() - began) < LIMIT_SECONDS:
+            if process.poll() is not None:
+                raise RuntimeError("Dubito has ended.")
             seen = look()
             yield perf_counter() - began, *seen
             sleep(0.1)

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 from dubito.demo import xrays
-from dubito.demo.answers import answer_truly, can_answer, physicians_label, taught
+from dubito.demo.answers import answer_truly, can_answer, physicians_label
 from dubito.demo.catalogue import DEMOS
 from dubito.demo.samples import SamplesMissingError
 from dubito.demo.studies import demo_folder, demo_in, must_be_made, prepare_demo
 from dubito.errors import DubitoError, StudyInUseError
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.service.images import add_images
+from dubito.service.presenting import taught_items
 from dubito.service.session import Session
 from dubito.steps import finish
 from dubito.study.study import Study
@@ -28,7 +29,7 @@ def test_the_xrays_have_patients_and_the_physicians_labels(demos_home, tmp_path)
             splits[xrays.patients(study.folder)[item.path]].add(item.split)
             assert item.dhc is not None and (item.revision_id or item.split is Split.TRAIN)
         assert len(splits) < XRAYS and all(len(theirs) == 1 for theirs in splits.values())
-        assert len(taught(session)) == 2 * xrays.FIRST_LABELS
+        assert len(taught_items(session)) == 2 * xrays.FIRST_LABELS
         assert study.versions.active().figures.audit_mean > 0.8
 
         item = next(item for item in items if can_answer(session, item))
@@ -66,13 +67,13 @@ def test_with_no_backbone_the_heatmap_lies_on_the_sign(demos_home):
 def test_a_reset_copies_the_first_state_back_and_needs_no_samples(demos_home):
     shutil.rmtree(demos_home / ".samples")
     with Session.open(prepare_demo(demos_home, "xray")) as session:
-        first, items = taught(session), session.study.items.several(range(1, XRAYS + 1))
+        first, items = taught_items(session), session.study.items.several(range(1, XRAYS + 1))
         answer_truly(session, next(item for item in items if can_answer(session, item)))
     with Session.open(prepare_demo(demos_home, "xray")) as session:
-        assert taught(session) > first
+        assert taught_items(session) > first
     assert not must_be_made(demos_home, "xray", afresh=True)
     with Session.open(prepare_demo(demos_home, "xray", afresh=True)) as session:
-        assert taught(session) == first and not session.study.links.broken()
+        assert taught_items(session) == first and not session.study.links.broken()
 
 
 def test_a_demo_that_is_not_made_leaves_nothing(sample_server, tmp_path):

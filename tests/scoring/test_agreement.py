@@ -4,7 +4,6 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from dubito.demo.synthetic import POSITIVE
 from dubito.exchange.exports.predictions import predict_files
 from dubito.exchange.options import PredictChoices
 from dubito.learning.tasks.registry import task_for
@@ -17,6 +16,7 @@ from dubito.service.cases import signing
 from dubito.service.session import Session
 from dubito.steps import finish
 from dubito.study.ranking.queues import Filter
+from tests.support.generated_slide import POSITIVE
 from tests.support.ki67 import census_of, correct, section
 
 

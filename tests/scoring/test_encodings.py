@@ -6,12 +6,12 @@ import pytest
 import tifffile
 from PIL import Image
 
-from dubito.demo.synthetic import SlideSpec, generate
 from dubito.exchange.exports.predictions import predict_files
 from dubito.exchange.imports.add_images import add_images
 from dubito.quantify.nuclei import centroids
 from dubito.scoring.field_detector import count_slides
 from tests.support.clinical import write_slide
+from tests.support.generated_slide import SlideSpec, generate
 from tests.support.ki67 import census_of, ki67_study, section, whole
 from tests.support.pixel_formats import ENCODINGS, encode
 from tests.support.synthetic import label, save

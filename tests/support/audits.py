@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dubito.demo.synthetic import LYMPHOCYTE, POSITIVE
 from dubito.exchange.tables import write_table
 from dubito.quantify.nuclei import Verdict
+from tests.support.generated_slide import LYMPHOCYTE, POSITIVE
 from tests.support.ki67 import section
 
 _VERDICTS = {POSITIVE: Verdict.POSITIVE, LYMPHOCYTE: Verdict.IGNORED}

@@ -6,7 +6,6 @@ from unittest.mock import patch
 
 import numpy as np
 
-from dubito.demo.synthetic import SlideSpec, generate
 from dubito.editing.raster import UNPAINTED
 from dubito.geometry import Rect
 from dubito.learning import events
@@ -19,6 +18,7 @@ from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 from tests.support.clinical import write_slide
+from tests.support.generated_slide import SlideSpec, generate
 from tests.support.ki67 import ki67_study, whole
 from tests.support.marked import label_truly, marked_study, write_backbone
 from tests.support.synthetic import label, write_blobs

@@ -6,12 +6,12 @@ import cv2
 import imagecodecs
 import numpy as np
 
-from dubito.demo.synthetic import LYMPHOCYTE, POSITIVE, SlideSpec, generate
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from tests.support.clinical import write_repeating_slide, write_slide
+from tests.support.generated_slide import LYMPHOCYTE, POSITIVE, SlideSpec, generate
 
 SECTIONS = {
     "low": ((768, 768), 1, SlideSpec(0.04)),

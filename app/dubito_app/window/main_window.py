@@ -222,7 +222,7 @@ class MainWindow(QMainWindow):
         self.workspace.settle()
         self.maintenance.bind(session)
         self.team.bind(self.workspace)
-        self.demos.bind(session.folder)
+        self.demos.bind(self.workspace)
         name = "Presentation" if PRIVACY_MODE.is_on else session.name
         self.setWindowTitle(f"{name}{'' if session.writable else ' (viewing only)'} – Dubito")
         self.preferences.remember_study(session.folder)

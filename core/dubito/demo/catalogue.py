@@ -28,7 +28,7 @@ class Demo:
     """They plainly show both the class and the rest, and so are the ones to begin with."""
 
 
-DEFAULT_DEMO, XRAY_DEMO, GENERATED_DEMO = "ihc", "xray", "generated"
+DEFAULT_DEMO, XRAY_DEMO = "ihc", "xray"
 _CMMI = "Image: Center for Microscopy and Molecular Imaging; no known copyright restrictions."
 DEMOS = {
     DEFAULT_DEMO: Demo(
@@ -109,15 +109,6 @@ DEMOS = {
         },
         has_model=False,
         first_fields=(1, 2),
-    ),
-    GENERATED_DEMO: Demo(
-        title="Generated Ki-67 slide",
-        about="A program drew it, so every nucleus is known.",
-        credit="The image is synthetic.",
-        classes=("Tumour nucleus",),
-        preset="ihc-nuclei",
-        field_side=160,
-        has_model=False,
     ),
 }
 

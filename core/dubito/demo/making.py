@@ -8,8 +8,8 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from dubito.demo import generated, xrays
-from dubito.demo.catalogue import DEMOS, GENERATED_DEMO, XRAY_DEMO, Demo
+from dubito.demo import xrays
+from dubito.demo.catalogue import DEMOS, XRAY_DEMO, Demo
 from dubito.demo.samples import Samples
 from dubito.demo.sources import files_of
 from dubito.errors import DubitoError
@@ -43,7 +43,7 @@ def picture_files(key: str, samples: Samples) -> dict[str, Path]:
     if demo.sample_sets:
         published = {file.name: samples.path(file) for file in files_of(demo.sample_sets)}
         return {name: published[theirs] for name, theirs in demo.pictures.items()}
-    spec = find_spec(demo.package) if demo.package else None
+    spec = find_spec(demo.package)
     package = Path(spec.origin or "").parent if spec else Path()
     return {name: package / place for name, place in demo.pictures.items()}
 
@@ -77,7 +77,6 @@ def _settings(key: str, seed: int) -> Settings:
         seed=seed,
         # An image from the audience must show the model, in whichever split it falls.
         asks_for_checks=not demo.has_model,
-        synthetic_images=int(key == GENERATED_DEMO),
     )
     if side := demo.field_side:
         return replace(settings, whole_up_to=side, field_side=side)
@@ -86,9 +85,7 @@ def _settings(key: str, seed: int) -> Settings:
 
 def _add_images(key: str, pictures: dict[str, Path], study: Study, progress: Progress) -> None:
     copies = [shutil.copyfile(path, study.folder / name) for name, path in pictures.items()]
-    if key == GENERATED_DEMO:
-        generated.add_generated_slide(study)
-    elif key == XRAY_DEMO:
+    if key == XRAY_DEMO:
         study.catalogue.add(copies, xrays.patients(study.folder), progress=progress)
         xrays.import_first_labels(study, _all_items(study))
     elif DEMOS[key].has_model:

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.demo.catalogue import DEMOS, GENERATED_DEMO
+from dubito.demo.catalogue import DEMOS
 from dubito.demo.making import picture_files
 from dubito.demo.samples import Samples
 from dubito.demo.sources import size_words
@@ -35,8 +35,6 @@ class DemoChooser(QDialog):
         rows = QGridLayout(verticalSpacing=12, horizontalSpacing=18)
         self.buttons: dict[str, QPushButton] = {}
         for number, (key, demo) in enumerate(DEMOS.items()):
-            if key == GENERATED_DEMO:
-                continue
             lacking = lacking_samples(user_folders.demos(), key)
             button = QPushButton(f"Get {size_words(lacking)}…" if lacking else "Open")
             button.setAccessibleDescription(demo.title)
@@ -57,11 +55,9 @@ class DemoChooser(QDialog):
 
 def show_first_picture(dialog: QProgressDialog, key: str) -> None:
     """With its credit, above the line that says how much is done."""
-    if (picture := _first_picture(key)) is None:
-        return
     line = theme.label(dialog.labelText())
     line.setAlignment(Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignHCenter)
-    parts = QLabel(pixmap=picture), theme.label(DEMOS[key].credit, "muted")
+    parts = QLabel(pixmap=_first_picture(key)), theme.label(DEMOS[key].credit, "muted")
     for part in parts:
         part.setAlignment(Qt.AlignmentFlag.AlignCenter)
     line.setLayout(layout := theme.column(*parts, spacing=8))
@@ -73,10 +69,9 @@ def show_first_picture(dialog: QProgressDialog, key: str) -> None:
         dialog.move(window.geometry().center() - dialog.rect().center())
 
 
-def _first_picture(key: str) -> QPixmap | None:
-    if not (paths := [*picture_files(key, Samples(user_folders.demos())).values()]):
-        return None
-    source = open_image(paths[0])
+def _first_picture(key: str) -> QPixmap:
+    first, *_ = picture_files(key, Samples(user_folders.demos())).values()
+    source = open_image(first)
     bounds = source.info.bounds
     downsample = max(1, max(bounds.shape) / _PICTURE_SIDE)
     rgb = render(source, 0, bounds.reduced(downsample), downsample)

@@ -10,12 +10,14 @@ from dubito.errors import DubitoError
 from dubito.steps import Progress
 from dubito.study.vocabulary import View
 from dubito_app import user_folders
+from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.preferences import Place, Preferences
 from dubito_app.window.presentation.demo_dialogs import DemoChooser, show_first_picture
 from dubito_app.window.presentation.demo_samples import SampleGetter
 from dubito_app.window.presentation.tour import Tour
 from dubito_app.window.status import StatusLine
+from dubito_app.window.study_view import StudyView
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
@@ -36,12 +38,17 @@ class Demos:
         self._open_study, self._leave_study = open_study, leave_study
         self._status = status
         self._wants_tour = False
+        self._opening: str | None = None
         status.tour.setDefaultAction(actions["tour"])
         status.other_demos.clicked.connect(self.choose)
 
-    def bind(self, folder: Path | None) -> None:
+    def bind(self, view: StudyView | None) -> None:
         """For the study that is open, if any."""
+        folder = view.session.folder if view else None
         key = demo_in(folder) if folder else None
+        if view and key and key == self._opening and DEMOS[key].has_model and not self.tour.is_on:
+            _show_all_once(view.canvas)
+        self._opening = None if view else self._opening
         self._status.show_credit(DEMOS[key].credit if key else "")
         self._actions.bind(
             {
@@ -86,12 +93,27 @@ class Demos:
     def _show(self, key: str, is_new: bool, folder: Path) -> None:
         if is_new:
             self._preferences.forget_place(folder.resolve())
-        if is_new and DEMOS[key].has_model:
+        if DEMOS[key].has_model and self._preferences.place_in(folder.resolve()) is None:
             self._preferences.remember_place(folder.resolve(), Place(0, True, View.ALL))
         if self._wants_tour:
             self.tour.begin()
+        self._opening = key
         self._open_study(folder)
 
     def _open_with_tour(self) -> None:
         self.open(DEFAULT_DEMO)
         self._wants_tour = True
+
+
+def _show_all_once(canvas: Canvas) -> None:
+    """One field alone would not say what the picture is of."""
+
+    def show() -> None:
+        if canvas.item is not None:
+            canvas.item_shown.disconnect(show)
+            if canvas.item.image.grid is not None:
+                canvas.show_whole_image()
+                canvas.hold_pose(canvas.pose)
+
+    canvas.item_shown.connect(show)
+    show()
