@@ -37,7 +37,7 @@ def presenting(window):
         switch()
 
 
-@pytest.mark.parametrize("key", [key for key, demo in DEMOS.items() if demo.first_fields])
+@pytest.mark.parametrize("key", [key for key, demo in DEMOS.items() if not demo.has_model])
 def test_each_real_demo_opens_with_no_label(window, until, key):
     window.commands[f"demo_{key}"].trigger()
     until(lambda: window.workspace and window.workspace.editor.item and window.workspace.is_ready)

@@ -2,7 +2,6 @@
 
 import builtins
 import ctypes
-import importlib
 import logging
 import os
 import platform
@@ -27,12 +26,6 @@ from dubito_app.window.widgets import dialogs
 
 _LONGEST_SCREENSHOT_WAIT_SECONDS = 60
 _M_ARENA_MAX = -8
-_FOR_GESTURES = (
-    "scipy.sparse.csgraph",
-    *("scipy.ndimage", "scipy.optimize", "scipy.spatial", "scipy.special"),
-    *("skimage.filters.thresholding", "skimage.segmentation"),
-)
-"""The library loads these when they are first used, which must not be in the midst of a gesture."""
 
 
 def prepare(app: QApplication, opens_study: bool = False) -> None:
@@ -53,8 +46,6 @@ def prepare(app: QApplication, opens_study: bool = False) -> None:
     GarbageCollector(app)
     if not opens_study:
         TORCH_THREAD.submit(warm_up)
-    for name in _FOR_GESTURES:
-        TORCH_THREAD.submit(importlib.import_module, name)
 
 
 def launch(study: Path | None, demo: tuple[str, bool] | None, screenshot: Path | None) -> NoReturn:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QStatusBar, QToolButton
+from PySide6.QtWidgets import QSizePolicy, QStatusBar, QToolButton
 
 from dubito_app import messages, theme
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -26,11 +26,12 @@ class StatusLine(QStatusBar):
         self.team = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._team_status: TeamStatus | None = None
         self.rater = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
-        self.credit = theme.eliding_label("muted")
+        self.credit = theme.label(role="credit", wrap=True)
+        self.credit.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.other_demos = QToolButton(text="Other demos…")
         self.tour = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
         self.tour.setProperty("role", "primary")
-        self.addWidget(self.credit, 4)
+        self.addWidget(self.credit, 3)
         self.addWidget(self.pointer, 1)
         for part in (
             self.tour,

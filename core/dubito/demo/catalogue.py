@@ -21,6 +21,8 @@ class Demo:
     package: str = ""
     pictures: dict[str, str] = field(default_factory=dict)
     """Each one's name in the study, and its place in the package, or its name as published."""
+    marker: str | None = None
+    """With one, its slides are counted as it is made."""
     field_side: int | None = None
     has_model: bool = True
     """Whether it opens with predictions. If not, the model learns from the first strokes."""
@@ -55,6 +57,7 @@ DEMOS = {
         credit="Images: OpenSlide test data, cropped by P. Bankhead; free to use and distribute.",
         classes=("Negative", "Positive"),
         preset="ihc-nuclei",
+        marker="Ki-67",
         sample_sets=("ki67",),
         pictures={
             "Hamamatsu scanner.ome.tif": "OS-2-ndpi.ome.tif",
@@ -72,6 +75,7 @@ DEMOS = {
             "H&E slide.svs": "cmu-1-small-region.svs",
             "H&E detail.ome.tif": "OS-1-detail.ome.tif",
         },
+        first_fields=(10,),
     ),
     "colon": Demo(
         title="Colon IHC",

@@ -13,11 +13,11 @@ from dubito.demo.catalogue import DEMOS, XRAY_DEMO, Demo
 from dubito.demo.samples import Samples
 from dubito.demo.sources import files_of
 from dubito.errors import DubitoError
+from dubito.exchange.imports.add_images import add_images
 from dubito.learning import events
 from dubito.learning.loop import LearningLoop
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.tasks.registry import task_for
-from dubito.learning.tasks.segment.nuclear_size import measure_nuclei
 from dubito.scoring.field_detector import count_slides
 from dubito.scoring.graded_prediction import PredictionGrader
 from dubito.service.create import create_study
@@ -25,7 +25,7 @@ from dubito.steps import Progress, finish
 from dubito.study.db.database import in_chunks
 from dubito.study.presets import preset_named
 from dubito.study.records import Item
-from dubito.study.settings import IHC_PRESET, Settings, TaskKind
+from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import SelectionReason, Split
 
@@ -54,7 +54,7 @@ def make_demo(folder: Path, key: str, samples: Samples, progress: Progress, seed
     stages: list[_Stage] = [partial(_add_images, key, picture_files(key, samples))]
     if demo.has_model:
         stages += [_read_images, _predict]
-    if demo.has_model and demo.preset == IHC_PRESET:
+    if demo.marker:
         stages.append(count_slides)
     preset = preset_named(demo.preset) if demo.preset else None
     # The study's own block is not entered, since leaving that would make a backup.
@@ -90,8 +90,7 @@ def _add_images(key: str, pictures: dict[str, Path], study: Study, progress: Pro
         xrays.import_first_labels(study, _all_items(study))
     elif DEMOS[key].has_model:
         # Neighbouring fields, or two scans of one, are no fair test of each other.
-        measure = partial(measure_nuclei, channel=study.nuclear_channel)
-        study.catalogue.add(copies, split=Split.TRAIN, progress=progress, measure_nuclei=measure)
+        add_images(study, copies, split=Split.TRAIN, progress=progress, marker=DEMOS[key].marker)
     else:
         study.catalogue.add(copies, progress=progress)
     if not DEMOS[key].has_model:

@@ -6,8 +6,8 @@ from math import dist, sqrt
 
 import cv2
 import numpy as np
-from scipy import ndimage
-from skimage import measure
+import scipy
+import skimage
 
 from dubito.editing import regions
 from dubito.editing.brush import Point, swept
@@ -93,7 +93,7 @@ class LoopFiller:
         if before is not None:
             # The rim has cut what it crosses in two, so structures are taken as they were.
             others = np.where(draft.strokes == value, before, draft.strokes)
-            parts = measure.label(np.where(others == value, 0, others.clip(0)))
+            parts = skimage.measure.label(np.where(others == value, 0, others.clip(0)))
             sizes = np.bincount(parts.ravel())
             held = np.bincount(parts[inside | rim], minlength=len(sizes))
             free |= (parts > 0) & (held < _MIN_SURROUNDED * sizes)[parts]
@@ -123,7 +123,7 @@ def _shape_of(
     box, within = regions.polygon(loop, bounds)
     if not box.area:
         return None
-    inside = regions.spread((box, ndimage.binary_fill_holes(within)), bounds)
+    inside = regions.spread((box, scipy.ndimage.binary_fill_holes(within)), bounds)
     gap = regions.spread(swept(loop[-1], loop[0], diameter, bounds), bounds)
     rim = gap | regions.spread(regions.line(path, bounds, diameter + 1), bounds)
     if (inside & ~rim).sum() < _MIN_INSIDE * rim.sum():
@@ -148,7 +148,7 @@ def has_open_outline(draft: Draft) -> bool:
         paint = (loose == value).view(np.uint8)
         for width in (1, widest_break):
             joined = cv2.dilate(paint, np.ones((width, width), np.uint8))
-            for part in measure.regionprops(measure.label(joined)):
+            for part in skimage.measure.regionprops(skimage.measure.label(joined)):
                 if _surrounds(part.image, draft.strokes[part.slice]):
                     return True
     return False
@@ -157,7 +157,7 @@ def has_open_outline(draft: Draft) -> bool:
 def _surrounds(paint: np.ndarray, strokes: np.ndarray) -> bool:
     corners = cv2.convexHull(np.argwhere(paint)[:, ::-1].astype(np.int32))
     hull = cv2.fillConvexPoly(np.zeros(paint.shape, np.uint8), corners, 1) > 0
-    bays, count = ndimage.label(hull & ~paint)
+    bays, count = scipy.ndimage.label(hull & ~paint)
     if not count:
         return False
     bay = bays == 1 + np.bincount(bays.ravel())[1:].argmax()
@@ -165,6 +165,6 @@ def _surrounds(paint: np.ndarray, strokes: np.ndarray) -> bool:
         return False
     if (strokes[bay] == BACKGROUND).any() or (strokes[bay] == UNPAINTED).mean() < _MIN_INSIDE:
         return False
-    edge = bay & ~ndimage.binary_erosion(bay)
-    mouth = edge & ~ndimage.binary_dilation(paint)
+    edge = bay & ~scipy.ndimage.binary_erosion(bay)
+    mouth = edge & ~scipy.ndimage.binary_dilation(paint)
     return bool(mouth.sum() < _MAX_MOUTH * edge.sum())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from dubito.editing import regions
 from dubito.editing.brush import Point
@@ -72,12 +72,12 @@ class ObjectTools:
         cut = regions.spread(line, self._draft.bounds)
         for object_id in self._touched_by(line):
             box, whole = self._pixels([object_id])
-            pieces = ndimage.label(whole & ~cut[box.slices])[0]
+            pieces = scipy.ndimage.label(whole & ~cut[box.slices])[0]
             sizes = np.bincount(pieces.ravel()) * (np.arange(pieces.max() + 1) > 0)
             if (sizes >= _SMALLEST_PIECE).sum() < 2:
                 continue
             loose = sizes[pieces] < _SMALLEST_PIECE
-            nearest = ndimage.distance_transform_edt(loose, None, False, True)
+            nearest = scipy.ndimage.distance_transform_edt(loose, None, False, True)
             ids = fresh + np.arange(len(sizes))
             ids[sizes.argmax()] = object_id
             classes = self._classes[box.slices]
@@ -96,9 +96,10 @@ class ObjectTools:
         joined = np.isin(shown, chosen)
         ids, first, sizes = np.unique(shown[joined], return_index=True, return_counts=True)
         object_id, value = ids[sizes.argmax()], classes[joined][first[sizes.argmax()]]
-        parts, count = ndimage.label(joined, _EIGHT)
+        parts, count = scipy.ndimage.label(joined, _EIGHT)
         if count > 1:
-            gaps = ndimage.label(regions.spread(band, bounds)[box.slices] & (shown == 0), _EIGHT)[0]
+            free = regions.spread(band, bounds)[box.slices] & (shown == 0)
+            gaps = scipy.ndimage.label(free, _EIGHT)[0]
             for gap in range(1, gaps.max() + 1):
                 beside = cv2.dilate((gaps == gap).view(np.uint8), _EIGHT) > 0
                 if len(np.setdiff1d(parts[beside], [0])) > 1:

@@ -23,7 +23,7 @@ from dubito.images.display import render
 from dubito.images.files import open_image
 from dubito_app import theme, user_folders
 
-_PICTURE_SIDE = 400
+_PICTURE_SIDE = 380
 
 
 class DemoChooser(QDialog):
@@ -65,8 +65,6 @@ def show_first_picture(dialog: QProgressDialog, key: str) -> None:
     layout.setContentsMargins(0, 0, 0, 2 * line.fontMetrics().lineSpacing())
     line.setMinimumSize(layout.sizeHint())
     dialog.resize(dialog.sizeHint())
-    if (window := dialog.parentWidget()) is not None:
-        dialog.move(window.geometry().center() - dialog.rect().center())
 
 
 def _first_picture(key: str) -> QPixmap:

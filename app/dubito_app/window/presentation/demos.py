@@ -86,15 +86,18 @@ class Demos:
                 dialogs.tell(self._status.window(), "The demo cannot be opened", str(error))
 
         show = partial(self._show, key, is_new)
-        self._jobs.start("Preparing the demo (%)", work, show, is_slow, refused)
-        if is_slow and self._jobs.dialog is not None:
-            show_first_picture(self._jobs.dialog, key)
+        if is_slow:
+            dress = partial(show_first_picture, key=key)
+            self._jobs.start("Making the demo", work, show, refused=refused, dress=dress)
+        else:
+            self._jobs.start("Opening the demo", work, show, can_stop=False)
 
     def _show(self, key: str, is_new: bool, folder: Path) -> None:
         if is_new:
             self._preferences.forget_place(folder.resolve())
         if DEMOS[key].has_model and self._preferences.place_in(folder.resolve()) is None:
-            self._preferences.remember_place(folder.resolve(), Place(0, True, View.ALL))
+            place = Place(next(iter(DEMOS[key].first_fields), 0), in_review=True, view=View.ALL)
+            self._preferences.remember_place(folder.resolve(), place)
         if self._wants_tour:
             self.tour.begin()
         self._opening = key

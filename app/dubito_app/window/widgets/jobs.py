@@ -57,8 +57,12 @@ class Jobs(QObject):
         then: Callable[[T], object],
         can_stop: bool = True,
         refused: Callable[[DubitoError], object] | None = None,
+        dress: Callable[[QProgressDialog], object] = lambda dialog: None,
     ) -> None:
-        """If the work raises, the user is told why, unless `refused` takes the error."""
+        """If the work raises, the user is told why, unless `refused` takes the error.
+
+        `dress` may add to the dialog before it opens.
+        """
         if self.dialog is not None:
             dialogs.tell(self._window, title, "Wait until the work that is under way has ended.")
             return
@@ -72,6 +76,7 @@ class Jobs(QObject):
         self.dialog.setWindowTitle(title)
         self.dialog.setMinimumWidth(380)
         self.dialog.canceled.connect(self.cancel)
+        dress(self.dialog)
         self.dialog.open()
         refused = refused or (lambda error: dialogs.tell(self._window, title, str(error)))
         self._pool.run(lambda: work(self._report), lambda ended: self._finish(ended, then, refused))

@@ -1,5 +1,6 @@
 """What runs each task. How the tasks differ as plain data is in `dubito.study.task_spec`."""
 
+import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import inf
@@ -14,6 +15,13 @@ from dubito.learning.tasks.whole_image import coverage as whole_image_coverage
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
+
+_FOR_GESTURES = (
+    "scipy.sparse.csgraph",
+    *("scipy.ndimage", "scipy.optimize", "scipy.spatial", "scipy.special"),
+    *("skimage.feature.peak", "skimage.filters.thresholding", "skimage.segmentation"),
+)
+"""The library loads these when they are first used, which must not be in the midst of a gesture."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,8 +96,10 @@ def task_for(study: Study, spare_cores: int = 0) -> Task[Any, Any]:
 
 
 def warm_up() -> None:
-    """Do the slow imports that any task will need."""
+    """Do the slow imports that any task, and any gesture, will need."""
     import torch
 
+    for name in _FOR_GESTURES:
+        importlib.import_module(name)
     # The first optimiser imports as much again as torch itself.
     torch.optim.AdamW([torch.zeros(1)])
