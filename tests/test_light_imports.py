@@ -43,7 +43,6 @@ WITHOUT_TORCH = (
     "dubito.models.segmentation.preprocessing",
     "dubito.scoring.slide_loader",
     "dubito.uncertainty.spots",
-    "dubito_app.window.launch",
 )
 # Most commands open a study, and many need nothing more.
 OF_A_STUDY = (
@@ -67,6 +66,7 @@ for name in sys.argv[2:]:
     [
         (LIGHT, "numpy sqlalchemy torch"),
         (WITHOUT_TORCH, "torch"),
+        (["dubito_app.window.launch"], "pooch scipy.ndimage scipy.spatial torch"),
         (OF_A_STUDY, "alembic matplotlib pydicom scipy.ndimage scipy.special sklearn torch"),
     ],
 )

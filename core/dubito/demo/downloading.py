@@ -65,7 +65,7 @@ class _Transfer:
             path.parent.mkdir(parents=True, exist_ok=True)
             pooch.retrieve(file.url, file.sha256, path.name, path.parent, downloader=self)
         except requests.HTTPError as error:
-            status = error.response.status_code
+            status = getattr(error.response, "status_code", "")
             raise SamplesMissingError(
                 f"The server did not give one of the images (error {status}). {_WAYS_ON}"
             ) from error

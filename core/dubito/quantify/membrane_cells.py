@@ -1,7 +1,7 @@
 """Rows of nuclei made into rows of whole cells, each outlined by its membrane."""
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from dubito.quantify.membranes import Membranes
 from dubito.quantify.nuclei import SURE, centroids, set_outlines
@@ -31,7 +31,7 @@ def _look_stromal(rows: np.ndarray) -> np.ndarray:
         return np.zeros(len(rows), bool)
     area, centres = rows["area"], centroids(rows)
     radii = np.sqrt(area / np.pi)
-    distances, neighbours = KDTree(centres).query(centres, k=3)
+    distances, neighbours = scipy.spatial.KDTree(centres).query(centres, k=3)
     gaps = (distances[:, 2] - radii - radii[neighbours[:, 2]]) / (2 * radii)
     typical = np.quantile(area, 0.5, weights=area, method="inverted_cdf")
     return (gaps > _MAX_GAP) & ((rows["elongation"] > _SPINDLE) | (area < _SMALL * typical))

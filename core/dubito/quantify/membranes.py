@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from dubito.quantify.nuclei import CORNERS, rings_around
 from dubito.quantify.objects import renumbered
@@ -100,8 +100,8 @@ def cell_seeds(ids: np.ndarray, maps: MembraneMaps) -> np.ndarray:
     nuclei = np.where(_are_knots(ids, maps)[ids], 0, ids).astype(np.int32)
     smooth = cv2.GaussianBlur(maps.dab, (0, 0), 2.5)
     is_walled = cv2.dilate(maps.lines, np.ones((2 * _MAX_CYTOPLASM + 1,) * 2)) > _MIN_WALL
-    is_palest = (smooth == ndimage.minimum_filter(smooth, 7)) & is_walled & (nuclei == 0)
-    pits, count = ndimage.label(is_palest, np.ones((3, 3)))
+    is_palest = (smooth == scipy.ndimage.minimum_filter(smooth, 7)) & is_walled & (nuclei == 0)
+    pits, count = scipy.ndimage.label(is_palest, np.ones((3, 3)))
     if not count:
         return nuclei
     taken = np.zeros(ids.shape, np.uint8)
@@ -223,7 +223,7 @@ def _are_knots(ids: np.ndarray, maps: MembraneMaps) -> np.ndarray:
         area = np.bincount(owners.ravel(), minlength=ids.max() + 1).clip(1)
         return np.bincount(owners.ravel(), values.ravel(), len(area)) / area
 
-    inner = np.where(ndimage.minimum_filter(ids, 3) == ids, ids, 0)
+    inner = np.where(scipy.ndimage.minimum_filter(ids, 3) == ids, ids, 0)
     around = mean(maps.dab, rings_around(ids, ids > 0))
     is_brown_nucleus = mean(maps.dab, inner) > _BROWN_NUCLEUS * around
     return (mean(maps.lines, inner) > _MIN_WALL) & ~is_brown_nucleus

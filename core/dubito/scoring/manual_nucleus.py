@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+import scipy
 import shapely
-from scipy.ndimage import binary_fill_holes, binary_opening
+import skimage
 from shapely import Geometry, affinity
-from skimage.measure import label as connected_parts
 
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
@@ -73,7 +73,9 @@ def _blot(stain: np.ndarray, is_free: np.ndarray, away: np.ndarray) -> np.ndarra
     along = (stain - ground) @ colour / strength
     off_hue = np.square(stain - ground - along[..., None] * colour).sum(2) / strength
     alike = (along >= 0.4) & (off_hue <= (0.3 * along) ** 2) & (away <= _MAX_REACH)
-    parts = connected_parts(binary_opening(binary_fill_holes(alike) & is_free))
+    parts = skimage.measure.label(
+        scipy.ndimage.binary_opening(scipy.ndimage.binary_fill_holes(alike) & is_free)
+    )
     return (parts == parts[seed]) & (parts > 0)
 
 

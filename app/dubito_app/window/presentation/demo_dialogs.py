@@ -32,7 +32,8 @@ class DemoChooser(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Demos")
-        rows = QGridLayout(verticalSpacing=12, horizontalSpacing=18)
+        rows = QGridLayout()
+        rows.setSpacing(14)
         self.buttons: dict[str, QPushButton] = {}
         for number, (key, demo) in enumerate(DEMOS.items()):
             lacking = lacking_samples(user_folders.demos(), key)
