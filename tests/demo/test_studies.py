@@ -10,6 +10,7 @@ from dubito.demo.catalogue import DEMOS
 from dubito.demo.samples import SamplesMissingError
 from dubito.demo.studies import demo_folder, demo_in, must_be_made, prepare_demo
 from dubito.errors import DubitoError, StudyInUseError
+from dubito.evaluation.guarantee_offer import offer
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.service.images import add_images
 from dubito.service.presenting import taught_items
@@ -50,6 +51,8 @@ def test_the_xrays_have_patients_and_the_physicians_labels(demos_home, tmp_path)
         _, task, model = model_in_use(study)
         assert finish(task.predict_first(model, [stranger]))[0].score.unfamiliar
         assert not stranger.hides_model
+        with pytest.raises(DubitoError, match="cannot yet tell unfamiliar"):
+            offer(study)
 
 
 def test_with_no_backbone_the_heatmap_lies_on_the_sign(demos_home):

@@ -30,7 +30,7 @@ from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.records import Version
 from dubito.study.study import Study
 from dubito.study.task_spec import LabelKind
-from dubito.study.vocabulary import Split
+from dubito.study.vocabulary import Outcome, Split
 
 RISK = 0.05
 _MAX_HELD_OUT = 2000
@@ -143,7 +143,7 @@ def offer(study: Study, progress: Progress = unwatched) -> GuaranteeCandidates:
     version, earlier = version_for_results(study), list[float]()
     for attempt in study.guarantee_attempts.all():
         earlier = [] if attempt.state is AttemptState.ACCEPTED else [*earlier, attempt.plan.risk]
-    if not study.scores.has_ood_scores(version.id):
+    if not study.scores.has_ood_scores(version.id) or _goes_by_unlabelled(study, version.id):
         raise DubitoError(
             "The model cannot yet tell unfamiliar images, which must never be left to it. That "
             f"takes {MIN_OOD_POINTS} teaching labels of several patients or images, and their "
@@ -280,3 +280,10 @@ def mask_subject(
 
 
 _BY_KIND = {LabelKind.MASK: _of_masks, LabelKind.FINDINGS: _of_images}
+
+
+def _goes_by_unlabelled(study: Study, version_id: int) -> bool:
+    """With few labels, a model of whole images is familiar with some that it has not learned."""
+    is_own = study.versions.all()[0].outcome is not Outcome.FROM_FILE
+    has_few = len(study.versions.learned_from(version_id)) < MIN_OOD_POINTS
+    return study.settings.spec.has_backbone and is_own and has_few
