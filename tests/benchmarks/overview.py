@@ -111,7 +111,10 @@ def measure(window, folder, stalls):
     def in_background(name, act, is_done):
         with stalls.during(name):
             found[f"{name} (ms)"] = painted(act, is_done)
-        found[f"  its longest stall, {name.split()[0].lower()} (ms)"] = stalls.longest.pop(name)[0]
+        found[f"  longest stall, {name.lower()} (ms)"] = stalls.longest.pop(name)[0]
+
+    def shows_a_change(revision_ids):
+        return edits.jobs.dialog is None and (browsing.table.revision_ids != revision_ids).any()
 
     def lasso():
         canvas, left = overview.map.canvas, Qt.MouseButton.LeftButton
@@ -155,10 +158,11 @@ def measure(window, folder, stalls):
     )
     browsing.sort(None)
     browsing.pick(browsing.rows[-len(browsing.rows) // 10 :])
-    is_stored = lambda: edits.jobs.dialog is None and not overview.loader.is_loading  # noqa: E731
-    in_background("Relabelling a tenth", edits.relabel.menu().actions()[0].trigger, is_stored)
-    print(edits.words.text(), file=sys.stderr)
-    in_background("Undoing that", edits.undo.click, is_stored)
+    relabel = edits.relabel.menu().actions()[0].trigger
+    for name, act in {"Relabelling a tenth": relabel, "Undoing that": edits.undo.click}.items():
+        wait_for(lambda: not overview.loader.is_loading)
+        in_background(name, act, partial(shows_a_change, browsing.table.revision_ids))
+        print(edits.words.text(), file=sys.stderr)
     overview.reject()
     window.close_study()
     return found
@@ -182,7 +186,7 @@ def main():
             for name, value in runs.get(LARGE, {}).items():
                 limit = TARGET_MS if name.startswith("Slowest filter") else np.inf
                 measures.append(Measure(f"{kind}: {name}", [value], at_most=limit))
-                if SMALL in runs and not name.startswith(" "):
+                if SMALL in runs and not name.startswith((" ", "Placing")):
                     measures.append(Measure("  over 1,000 items", [value / runs[SMALL][name]]))
     return report(measures)
 

@@ -22,7 +22,7 @@ from dubito.study.vocabulary import UNREVIEWED, ItemState, Origin, SelectionReas
 
 MAX_UNDO_STEPS = 20
 SECOND_LOOK = "Please take a second look."
-_AT_ONCE, _MASKS_AT_ONCE = 250, 10
+_AT_ONCE, _MASKS_AT_ONCE = 250, 40
 """In one transaction. A longer one would keep the window from reading."""
 
 

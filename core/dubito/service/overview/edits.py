@@ -43,7 +43,7 @@ class SetEmpty:
     def applied(self, study: Study, item: ItemStanding) -> NewMarks | None:
         if item.revision_id and (study.labels.raster(item.revision_id) == BACKGROUND).all():
             return None
-        return NewMarks(np.full(study.items.get(item.item_id).working.shape, BACKGROUND, np.int16))
+        return NewMarks(np.full(item.shape, BACKGROUND, np.int16))
 
 
 @dataclass(frozen=True)

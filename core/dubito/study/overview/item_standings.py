@@ -18,12 +18,14 @@ from sqlalchemy import (
     update,
 )
 
+from dubito.geometry import Rect
 from dubito.study.blindness import HIDES_MODEL, is_blind_answer
 from dubito.study.cases.detections import forget_around
 from dubito.study.catalogue.items import COMMENT
 from dubito.study.db.database import Database
 from dubito.study.db.schema import (
     groups,
+    images,
     items,
     leases,
     messages,
@@ -42,6 +44,8 @@ from dubito.study.vocabulary import Origin, Split, Status
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ItemStanding:
     item_id: int
+    shape: tuple[int, int]
+    """At the study's working scale."""
     status: Status
     revision_id: int | None
     proposal_id: int | None
@@ -73,6 +77,7 @@ _IS_WITH_TEAM = exists().where(
 ) | exists().where(messages.c.item_id == items.c.id, messages.c.is_open)
 _STANDING = select(
     items.c.id,
+    *(items.c.x, items.c.y, items.c.width, items.c.height, images.c.downsample),
     items.c.status,
     items.c.revision_id,
     items.c.agreement,
@@ -92,7 +97,8 @@ _STANDING = select(
         "measures_model"
     ),
 ).select_from(
-    items.join(groups)
+    items.join(images)
+    .join(groups)
     .outerjoin(revisions, revisions.c.id == items.c.revision_id)
     .outerjoin(reviews, reviews.c.revision_id == items.c.revision_id)
 )
@@ -136,6 +142,7 @@ class ItemStandings:
 def _standing(row: Any) -> ItemStanding:
     return ItemStanding(
         item_id=row.id,
+        shape=Rect(row.x, row.y, row.width, row.height).reduced(row.downsample).shape,
         status=Status(row.status),
         revision_id=row.revision_id,
         proposal_id=row.proposal_id,
