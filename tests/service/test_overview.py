@@ -254,7 +254,7 @@ def test_one_finding_changes_and_the_others_stay_in_a_study_with_no_model(tmp_pa
         assert not study.checks.answers([4, 5])
         colours = dot_colours(table, ColourBy.LABEL, session.classes, "No finding")
         named = [colours.legend[k][0] for k in colours.entries[:6]]
-        assert named == ["blue", "green + blue", "red + green", "blue", "Other", "No label"]
+        assert named == ["blue", "green + blue", "red + green", "blue", "All the rest", "No label"]
         assert len({colour for _, colour in colours.legend}) == len(colours.legend)
         assert not list(likeness.growing_map(session, table.ids))[-1].ids.size
         second = as_listed(study.items.get(1), second_rater="Bo")

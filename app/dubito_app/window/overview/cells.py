@@ -1,5 +1,6 @@
 """What each view of the overview says of one item, and its thumbnail."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import isnan
@@ -43,6 +44,11 @@ Cell = tuple[str, str]
 
 def shown_columns() -> list[OverviewColumn]:
     return [column for column in TITLES if not (PRIVACY_MODE.is_on and column in _NAMING)]
+
+
+def has_long_answers(session: Session) -> bool:
+    """Whether a label may name several classes."""
+    return not session.settings.exclusive and len(session.classes) > 1
 
 
 class ItemCells:
@@ -106,12 +112,28 @@ def _answer(answer: BriefAnswer) -> Cell:
 def write(
     painter: QPainter, box: QRect, cell: Cell, is_right: bool = False, is_name: bool = False
 ) -> None:
-    """A name loses its middle if it is too long, and other words their end."""
+    """A name that is too long loses its middle. Other words take a second line if there is room."""
     mode = Qt.TextElideMode.ElideMiddle if is_name else Qt.TextElideMode.ElideRight
     side = Qt.AlignmentFlag.AlignRight if is_right else Qt.AlignmentFlag.AlignLeft
-    text = painter.fontMetrics().elidedText(cell[0], mode, box.width())
-    painter.setPen(QColor(theme.COLOURS[cell[1]]))
-    painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, text)
+    metrics, (text, colour) = painter.fontMetrics(), cell
+    lines = [text]
+    if not is_name and box.height() >= 2 * metrics.height():
+        lines = _in_two(text, lambda part: metrics.horizontalAdvance(part) <= box.width())
+    text = "\n".join(metrics.elidedText(line, mode, box.width()) for line in lines)
+    painter.setPen(QColor(theme.COLOURS[colour]))
+    painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter, text)
+
+
+def _in_two(text: str, fits: Callable[[str], bool]) -> list[str]:
+    """Parted after as many classes as fit, or else after as many words."""
+    if fits(text):
+        return [text]
+    for gap in (", ", " "):
+        ends = [found.end() for found in re.finditer(gap, text)]
+        if ends and (gap == ", " or fits(text[: ends[0]])):
+            end = max((k for k in ends if fits(text[:k])), default=ends[0])
+            return [text[:end].strip(), text[end:]]
+    return [text]
 
 
 @dataclass(frozen=True)

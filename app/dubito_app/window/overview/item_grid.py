@@ -13,10 +13,10 @@ from dubito.service.session import Session
 from dubito.study.records import Item
 from dubito_app import theme
 from dubito_app.window.labelling.queues.queue_model import Index
-from dubito_app.window.overview.cells import DIFFERS, ItemCells, write
+from dubito_app.window.overview.cells import DIFFERS, ItemCells, has_long_answers, write
 from dubito_app.window.overview.listing import ItemListing
 
-_LINES, _GAP, _PADDING = 3, 3, 5
+_GAP, _PADDING = 3, 5
 _WIDTH_IN_LINES = 9
 """The least width of a card, so that it grows with the text."""
 
@@ -24,6 +24,7 @@ _WIDTH_IN_LINES = 9
 class ItemGrid(ItemListing):
     def __init__(self, session: Session, browsing: Browsing, cells: ItemCells) -> None:
         self._across = 1
+        self._answer_lines = 2 if has_long_answers(session) else 1
         super().__init__(session, browsing, cells)
         self.setAccessibleName("Grid of items")
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
@@ -55,11 +56,13 @@ class ItemGrid(ItemListing):
         painter.setBrush(QColor(theme.COLOURS["selected" if is_selected else "raised"]))
         painter.drawRoundedRect(card, 5, 5)
         painter.restore()
-        picture = card.adjusted(_PADDING, _PADDING, -_PADDING, -_LINES * line - 2 * _PADDING)
+        picture = card.adjusted(_PADDING, _PADDING, -_PADDING, -self._caption_height)
         self.cells.paint_picture(painter, picture, item, int(table.revision_ids[row]))
 
         cells = self.cells.of(table, row, item)
-        box = QRect(picture.x(), picture.bottom() + _PADDING, picture.width(), line)
+        box = QRect(
+            picture.x(), picture.bottom() + _PADDING, picture.width(), self._answer_lines * line
+        )
         is_labelled = table.label[row].is_given
         painter.save()
         font = painter.font()
@@ -69,17 +72,23 @@ class ItemGrid(ItemListing):
         painter.restore()
         if said := table.prediction[row].words:
             mark, colour = (f"{DIFFERS} ", "warning") if table.disagrees[row] else ("", "muted")
-            write(painter, box.translated(0, line), (f"{mark}Model: {said}", colour))
-        last, dhc = box.translated(0, 2 * line), cells[OverviewColumn.DHC]
+            write(painter, box.translated(0, box.height()), (f"{mark}Model: {said}", colour))
+        last = QRect(box.x(), box.y() + 2 * box.height(), box.width(), line)
+        dhc = cells[OverviewColumn.DHC]
         write(painter, last, dhc, is_right=True)
         last.setWidth(last.width() - painter.fontMetrics().horizontalAdvance(f" {dhc[0]}"))
         write(painter, last, (cells[OverviewColumn.NAME][0], "muted"), is_name=True)
+
+    @property
+    def _caption_height(self) -> int:
+        """For the label, the prediction, and a line with the name."""
+        return (2 * self._answer_lines + 1) * self.fontMetrics().height() + 2 * _PADDING
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         line, width = self.fontMetrics().height(), self.viewport().width()
         across = max(1, width // (_WIDTH_IN_LINES * line))
-        height = round(0.9 * width / across) + _LINES * line + 2 * _PADDING
+        height = round(0.9 * width / across) + self._caption_height
         self.verticalHeader().setDefaultSectionSize(height)
         if across != self._across:
             self._across = across

@@ -11,7 +11,14 @@ from dubito.study.records import Item
 from dubito_app import theme
 from dubito_app.window.labelling.queues.queue_list import DHC_MEANING, SETS_MEANING
 from dubito_app.window.labelling.queues.queue_model import Index
-from dubito_app.window.overview.cells import DIFFERS, TITLES, ItemCells, shown_columns, write
+from dubito_app.window.overview.cells import (
+    DIFFERS,
+    TITLES,
+    ItemCells,
+    has_long_answers,
+    shown_columns,
+    write,
+)
 from dubito_app.window.overview.listing import ItemListing
 
 _ROW_HEIGHT, _PADDING = 44, 6
@@ -26,6 +33,15 @@ _SHARES = {
     OverviewColumn.PATIENT: 9.5,
     OverviewColumn.SPLIT: 7.5,
 }
+_FOR_LONG_ANSWERS = {
+    OverviewColumn.LABEL: 18,
+    OverviewColumn.PREDICTION: 19.5,
+    OverviewColumn.STATE: 9,
+    OverviewColumn.RATER: 9,
+    OverviewColumn.ORIGIN: 9,
+    OverviewColumn.DHC: 10.5,
+    OverviewColumn.SPLIT: 8.5,
+}
 _MEANINGS = {
     OverviewColumn.PREDICTION: f"The model’s answer. {DIFFERS} marks one unlike the label.",
     OverviewColumn.DHC: DHC_MEANING,
@@ -37,6 +53,7 @@ _MEANINGS = {
 class ItemTable(ItemListing):
     def __init__(self, session: Session, browsing: Browsing, cells: ItemCells) -> None:
         self.columns = shown_columns()
+        self._shares = _SHARES | (_FOR_LONG_ANSWERS if has_long_answers(session) else {})
         super().__init__(session, browsing, cells)
         self.setAccessibleName("Table of items")
         self.verticalHeader().setDefaultSectionSize(_ROW_HEIGHT)
@@ -95,9 +112,9 @@ class ItemTable(ItemListing):
             self._share_width()
 
     def _share_width(self) -> None:
-        unit = self.viewport().width() / sum(_SHARES[column] for column in self.columns)
+        unit = self.viewport().width() / sum(self._shares[column] for column in self.columns)
         for section, column in enumerate(self.columns):
-            self.setColumnWidth(section, int(unit * _SHARES[column]))
+            self.setColumnWidth(section, int(unit * self._shares[column]))
 
     def _sort_by(self, section: int) -> None:
         column = self.columns[section]

@@ -40,7 +40,6 @@ class MapPage(QWidget):
         self.colour_by.setAccessibleName("Colour of the dots")
         self.colour_by.addItems([f"Colour by {by.value}" for by in ColourBy])
         self.legend = CountTable("Legend", columns=2)
-        self.legend.setToolTip(theme.tooltip("Click a colour to select its items."))
         self.selection = SelectionGrid(session, browsing, cells)
         self.selection.when_empty = "Drag around some dots to see their images here."
         self.note = theme.label(role="muted", wrap=True)
@@ -99,6 +98,7 @@ class MapPage(QWidget):
             name, colour = self._colours.legend[place]
             entries.append(entry := QTreeWidgetItem([name, f"{counts[place]:,}"]))
             entry.setIcon(0, theme.swatch(colour))
+            entry.setToolTip(0, theme.tooltip(f"{name}\nClick to select these items."))
             entry.setData(0, Qt.ItemDataRole.UserRole, place)
         self.legend.fill(entries)
         missing = self._missing(self._unplaced)

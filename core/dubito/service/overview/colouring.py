@@ -47,7 +47,7 @@ def dot_colours(
         (" + ".join(names[k] for k in present) or nothing, colour)
         for present, colour in zip(named, _OKABE_ITO, strict=False)
     ]
-    legend += [("Other", _OTHER), (f"No {by.value}", _NONE)]
+    legend += [("All the rest", _OTHER), (f"No {by.value}", _NONE)]
     places: dict[object, int] = {present: place for place, present in enumerate(named)}
 
     def entry(answer: BriefAnswer) -> int:
