@@ -94,11 +94,12 @@ class ItemCells:
             _Tinted(pixels, self._session, revision_id) if has_mask and revision_id else pixels
         )
         picture = self.pictures.get(Tile.showing(item, item.level0, _PICTURE_SIDE), renderer)
-        painter.fillRect(box, QColor(theme.COLOURS["canvas"]))
         if picture is not None:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawImage(theme.fitted(picture, item.image.pixel_aspect, box), picture)
-        elif failure := self.pictures.failures.get(item.image.file):
+            return
+        painter.fillRect(box, QColor(theme.COLOURS["canvas"]))
+        if failure := self.pictures.failures.get(item.image.file):
             painter.setPen(QColor(theme.COLOURS["on_canvas"]))
             text = "Hidden" if failure == WITHHELD else "Cannot be read"
             fits = painter.fontMetrics().horizontalAdvance(text) < box.width()
@@ -112,7 +113,7 @@ def _answer(answer: BriefAnswer) -> Cell:
 def write(
     painter: QPainter, box: QRect, cell: Cell, is_right: bool = False, is_name: bool = False
 ) -> None:
-    """A name that is too long loses its middle. Other words take a second line if there is room."""
+    """A name that is too long loses its middle. Other words take two lines if there is room."""
     mode = Qt.TextElideMode.ElideMiddle if is_name else Qt.TextElideMode.ElideRight
     side = Qt.AlignmentFlag.AlignRight if is_right else Qt.AlignmentFlag.AlignLeft
     metrics, (text, colour) = painter.fontMetrics(), cell

@@ -60,6 +60,9 @@ class OverviewDialog(QDialog):
         self.filters = FilterPanel(session, browsing)
         self.edits = EditBar(session, browsing, preferences)
         self.summary = theme.label(role="muted")
+        # In a Ki-67 study, “positive 3%” could be taken for the index.
+        self._unit = theme.eliding_label("muted")
+        self._unit.setText("Percentages are of area." if session.settings.spec.has_outlines else "")
         self.tabs, self._pages = QTabBar(drawBase=False, expanding=False), QStackedWidget()
         for (title, icon), page in zip(
             _PAGES.items(), (self.table, self.grid, self.map), strict=True
@@ -106,7 +109,8 @@ class OverviewDialog(QDialog):
         close.clicked.connect(self.reject)
         panel = theme.scrolling(self.filters)
         panel.setFixedWidth(_PANEL_WIDTH_IN_LINES * self.fontMetrics().height())
-        top = theme.row(self.tabs, self.summary, None, self.order, self.reverse, spacing=12)
+        top = theme.row(self.tabs, self.summary, self._unit, self.order, self.reverse, spacing=12)
+        top.setStretchFactor(self._unit, 1)
         middle = theme.row(panel, theme.column(top, self._pages), spacing=16)
         bottom = theme.row(self.edits, close, spacing=12)
         bottom.setStretchFactor(self.edits, 1)

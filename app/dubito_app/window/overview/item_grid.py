@@ -17,8 +17,8 @@ from dubito_app.window.overview.cells import DIFFERS, ItemCells, has_long_answer
 from dubito_app.window.overview.listing import ItemListing
 
 _GAP, _PADDING = 3, 5
-_WIDTH_IN_LINES = 9
-"""The least width of a card, so that it grows with the text."""
+_WIDTH_IN_LINES = {1: 9, 2: 11}
+"""The least width of a card, by the lines of an answer. It grows with the text."""
 
 
 class ItemGrid(ItemListing):
@@ -87,7 +87,7 @@ class ItemGrid(ItemListing):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         line, width = self.fontMetrics().height(), self.viewport().width()
-        across = max(1, width // (_WIDTH_IN_LINES * line))
+        across = max(1, width // (_WIDTH_IN_LINES[self._answer_lines] * line))
         height = round(0.9 * width / across) + self._caption_height
         self.verticalHeader().setDefaultSectionSize(height)
         if across != self._across:
