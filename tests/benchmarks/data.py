@@ -12,7 +12,7 @@ from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.steps import finish
 from dubito.study.vocabulary import Split
-from tests.benchmarks.harness import DATA
+from tests.benchmarks.measures import DATA
 
 CLASSES = {
     "nuclei": ["Nucleus"],

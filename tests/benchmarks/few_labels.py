@@ -18,7 +18,7 @@ from dubito.study.settings import Settings
 from dubito.study.study import Study
 from tests.benchmarks import data
 from tests.benchmarks.forest import Forest, features
-from tests.benchmarks.harness import Measure, report
+from tests.benchmarks.measures import Measure, report
 
 SECONDS = {"nuclei": 60, "ihc-ki67": 120, "retina-vessels": 600, "chest-anatomy": 300}
 MIN_LEAD = {"nuclei": 0.01, "ihc-ki67": 0.02}

@@ -15,9 +15,8 @@ from PySide6.QtWidgets import QApplication
 
 from dubito_app.window.launch import prepare
 from dubito_app.window.main_window import MainWindow
-from tests.benchmarks.measures import Measure, report  # noqa: F401
+from tests.benchmarks.measures import DATA, Measure, report  # noqa: F401
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 FRAME_SECONDS = 1 / 60
 
 

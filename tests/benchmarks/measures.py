@@ -1,9 +1,12 @@
 """A benchmark's figures and its closing table. A server has no Qt, so none is imported here."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
 
 
 @dataclass(frozen=True)
