@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QImage, QPixmap
 from PySide6.QtWidgets import (
     QDialog,
@@ -62,10 +62,10 @@ def show_first_picture(dialog: QProgressDialog, key: str) -> None:
     for part in parts:
         part.setAlignment(Qt.AlignmentFlag.AlignCenter)
     line.setLayout(layout := theme.column(*parts, spacing=8))
+    plain_height = dialog.sizeHint().height()
     dialog.setLabel(line)
-    layout.setContentsMargins(0, 0, 0, 2 * line.fontMetrics().lineSpacing())
-    line.setMinimumSize(layout.sizeHint())
-    dialog.resize(dialog.sizeHint())
+    layout.setContentsMargins(12, 0, 12, 2 * line.fontMetrics().lineSpacing())
+    dialog.setMinimumSize(layout.sizeHint() + QSize(24, plain_height))
 
 
 def _first_picture(key: str) -> QPixmap:
