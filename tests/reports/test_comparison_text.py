@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
-from dubito.evaluation.version_comparison import Comparison
+from dubito.evaluation.version_comparison import Comparison, _is_beyond_chance
+from dubito.learning.task import Quality
 from dubito.reports.comparison_text import verdict
 from dubito.study.settings import Settings
 
@@ -17,3 +20,14 @@ from dubito.study.settings import Settings
 )
 def test_only_a_measured_gain_is_called_one(means, is_beyond_chance, words):
     assert words in verdict(Comparison((), (), [], 20, means, is_beyond_chance), Settings())
+
+
+@pytest.mark.parametrize(
+    ("mended", "spoiled", "patients", "is_beyond"),
+    [(4, 0, 80, False), (8, 0, 80, True), (12, 6, 80, False), (8, 0, 2, False)],
+)
+def test_a_few_mended_answers_or_patients_could_be_chance(mended, spoiled, patients, is_beyond):
+    rights = [(0, 1)] * mended + [(1, 0)] * spoiled + [(1, 1)] * 60
+    qualities = [[Quality(right, 0) for right in both] for both in rights]
+    labels = [SimpleNamespace(group_id=k % patients) for k in range(len(rights))]
+    assert _is_beyond_chance(qualities, labels) == is_beyond

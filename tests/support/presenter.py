@@ -61,7 +61,8 @@ class Presenter:
         """From the first step to the last."""
         self.begin()
         while True:
-            if self.rng.random() < self.hurry:
+            must_answer = self.answers and self.tour.plan[self.tour.place].title == "Teach it"
+            if self.rng.random() < self.hurry and not must_answer:
                 self._fumble()
             else:
                 self.settle()

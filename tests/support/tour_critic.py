@@ -18,13 +18,14 @@ from dubito_app.window.presentation.pictures import AnswerWall
 
 N, F = r"([\d,]+)", r"(\d+\.\d+)"
 LEAST_SHARE = 0.7
-WAITS = r"Waiting for .*…|(Choosing|Sorting|Moving|Measuring|Comparing|Reading|Drawing|A newer) .*…"
+WAITS = r"(Waiting|Choosing|Sorting|Moving|Measuring|Comparing|Adding|Reading|Drawing|A newer) .*…"
 NO_CLAIMS = (
     r"Press .*|Ask the audience .*|Correct \d .*|Click .*|Drop .*|Go back .*|Reset clears .*",
     r"Dubito reads only .*|The mouse wheel zooms\.|It shows a person where to look\.",
     r"A person begins at the top.*|A person’s count of a few .*|A scanner’s colours can .*",
     r"It says what the model learned from.*|Judge the change for yourself\.|A mistake is a Dice .*",
     r"The model was meant for other images.*|There is no gain to show\.|Chance would catch 28%\.",
+    r"The tour passes over .*",
     r"It is too coarse .*|That could be chance\.",
 )
 ON_SCREEN, IN_STUDY = [], []
@@ -121,7 +122,7 @@ class Critic(QObject):
         legend = self.view.canvas.legend
         if legend.isVisible() and not QRect(self.view.canvas.rect()).contains(legend.geometry()):
             found.append("The legend is out of sight.")
-        return found + ["It stopped on glass."] * bool(self._tissue_in_view() < 0.15)
+        return found + ["It stopped on glass."] * bool(self._tissue_in_view() < 0.25)
 
     def _tissue_in_view(self):
         item = self.view.canvas.item
@@ -280,6 +281,11 @@ def _(critic, count):
     shown = re.findall(r": version (\d+)", critic.words())
     before, after = (critic.study.versions.learned_from(int(k)) for k in shown)
     return len(after - before) == number(count) == len(critic.new_labels())
+
+
+@claim(IN_STUDY, r"A later version did worse .*")
+def _(critic):
+    return critic.study.versions.all()[-1].outcome == "rejected"
 
 
 @claim(ON_SCREEN, r"It is still learning\.")

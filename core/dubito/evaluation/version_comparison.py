@@ -10,7 +10,6 @@ from dubito.errors import DubitoError, UnreadableFileError
 from dubito.learning.task import Quality, by_item, each_prediction, overall
 from dubito.learning.tasks.registry import task_for
 from dubito.learning.tasks.segment.prediction import MaskPrediction
-from dubito.metrics.intervals import mean_estimate
 from dubito.steps import Progress
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Item, Version
@@ -19,8 +18,7 @@ from dubito.study.vocabulary import Split
 
 _MAX_MASKS_SHOWN = 8
 _MAX_MEASURED = 100
-_MIN_MEASURED = 5
-"""With fewer, no change is called more than chance."""
+_SWAPS, _CHANCE = 4000, 0.05
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,6 @@ class Comparison:
     measured: int
     means: tuple[float, ...] | None
     is_beyond_chance: bool
-    """Whether the mean change is over twice its standard error, with patients as the units."""
 
 
 def compare(
@@ -90,7 +87,7 @@ def compare(
         pairs,
         len(measured),
         tuple(overall(each, measured).value for each in zip(*qualities, strict=True)) or None,
-        _is_beyond_chance(qualities, measured),
+        bool(measured) and _is_beyond_chance(qualities, measured),
     )
 
 
@@ -99,11 +96,11 @@ def _awaits_blind_answer(item: Item) -> bool:
 
 
 def _is_beyond_chance(qualities: list[list[Quality]], labels: list[CurrentLabel]) -> bool:
-    if len(labels) < _MIN_MEASURED:
-        return False
-    changes = np.array([after.shown - before.shown for before, after in qualities])
-    found = mean_estimate((1 + changes) / 2, np.array([label.group_id for label in labels]))
-    return found.standard_error is not None and abs(found.value - 0.5) > 2 * found.standard_error
+    """By a two-sided test that swaps the versions at random, for whole patients at a time."""
+    _, patients = np.unique([label.group_id for label in labels], return_inverse=True)
+    changes = np.bincount(patients, [after.shown - before.shown for before, after in qualities])
+    swaps = np.random.default_rng(0).choice((-1, 1), (_SWAPS, len(changes)))
+    return bool(np.mean(abs(swaps @ changes) >= abs(changes.sum()) - 1e-9) < _CHANCE)
 
 
 def _change(pair: VersionPair) -> float:

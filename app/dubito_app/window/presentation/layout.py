@@ -2,8 +2,15 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import QByteArray, QEvent, QObject
-from PySide6.QtWidgets import QMainWindow, QSizePolicy, QStackedWidget, QTabWidget, QWidget
+from PySide6.QtCore import QByteArray, QEvent, QObject, Qt
+from PySide6.QtWidgets import (
+    QMainWindow,
+    QScrollArea,
+    QSizePolicy,
+    QStackedWidget,
+    QTabWidget,
+    QWidget,
+)
 
 from dubito.demo.catalogue import DEMOS
 from dubito.demo.studies import demo_in
@@ -14,7 +21,7 @@ from dubito_app.window.widgets.image_area import ImageArea
 _SHARE_OF_WIDTH = 0.25
 _WIDEST = 440
 QUEUE, ANSWER, LEARNING, IMAGE = "Queue", "Answer", "Learning", "Image"
-CASES, SCORE = "Cases", "Score"
+CASES, SCORE, STAIN = "Cases", "Score", "Stain"
 
 
 class PresenterLayout(QObject):
@@ -72,7 +79,11 @@ class PresenterLayout(QObject):
         self.tabs.setCurrentWidget(self._pages[title])
 
     def offer_answering(self, is_offered: bool) -> None:
+        """Without it, the pages that could change the study still show and scroll."""
         self._answering.setVisible(is_offered)
+        for title in self._pages.keys() & {ANSWER, SCORE, STAIN}:
+            if isinstance(page := self._pages[title], QScrollArea) and (inside := page.widget()):
+                inside.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents, not is_offered)
 
     def show_queues(self) -> None:
         self.column.show()

@@ -33,7 +33,7 @@ _NEVER = "labelling", "scoring", "blind", "classes"
 _ANSWERING = [
     spec.id
     for spec in SPECS
-    if spec.menu in ("Edit", "Tools", "Class", "Answer", "Case")
+    if (spec.menu in ("Edit", "Tools", "Class", "Answer", "Case") or spec.id == "overview")
     and spec.id not in ("pan", "window", "pick_next", "pick_previous", *_NEVER)
 ]
 """These are put away while a step takes no answers, so that a stray key changes nothing."""

@@ -21,7 +21,7 @@ from dubito_app.viewer.pyramid import from_qt
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.files.case_actions import CaseFileActions
 from dubito_app.window.preferences import Preferences
-from dubito_app.window.presentation.layout import CASES, SCORE, PresenterLayout
+from dubito_app.window.presentation.layout import CASES, IMAGE, SCORE, STAIN, PresenterLayout
 from dubito_app.window.scoring import guidance
 from dubito_app.window.scoring.audit.actions import AuditActions
 from dubito_app.window.scoring.case_list import CaseList
@@ -102,7 +102,7 @@ class CaseWorkspace(StudyView):
         )
         self.scores = ScorePanel(controller, actions["audit"])
         self.stains = StainPanel(session, controller, actions["protocols"])
-        pages = {"Score": self.scores, "Stain": self.stains, "Image": self.image_panel}
+        pages = {SCORE: self.scores, STAIN: self.stains, IMAGE: self.image_panel}
         self._lay_out({title: theme.scrolling(page) for title, page in pages.items()})
         self._view_settled = QTimer(self, singleShot=True, interval=250)
         self._connect()
@@ -179,7 +179,7 @@ class CaseWorkspace(StudyView):
         else:
             tabs = theme.fill_with_tabs(QTabWidget(), pages)
             self._take_panels(Panels(self, {"Cases": self.list}, {"This case": tabs}, 310))
-        tabs.setTabVisible(tabs.indexOf(pages["Stain"]), self._kind is ScoreKind.STAINED)
+        tabs.setTabVisible(tabs.indexOf(pages[STAIN]), self._kind is ScoreKind.STAINED)
 
     def _connect(self) -> None:
         controller, worklist = self.controller, self.worklist

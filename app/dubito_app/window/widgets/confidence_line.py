@@ -40,6 +40,9 @@ class ConfidenceLine(QWidget):
         self._row.setContentsMargins(10, 0, 10, 0)
         self.forecast.setVisible(self._session.settings.spec.has_outlines)
         self.forecast.setProperty("role", "")
+        self.forecast.setWordWrap(True)
+        self.forecast.setFixedHeight(2 * self.fontMetrics().lineSpacing())
+        self.dhc.setWordWrap(True)
 
     def show_score(self, item_id: int, score: ItemScore) -> None:
         """The DHC shows at once, and the words that need the study follow."""

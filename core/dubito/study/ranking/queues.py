@@ -12,8 +12,8 @@ from sqlalchemy import Connection, Select, delete, exists, func, insert, select
 
 from dubito.study.blindness import OPEN_RANDOM_CHECK, RANDOM_CHECK, SPOT_CHECK
 from dubito.study.db.database import Database
-from dubito.study.db.schema import frozen, groups, items, queries, revisions, scores
-from dubito.study.glass import WORTH_TEACHING
+from dubito.study.db.schema import frozen, groups, images, items, queries, revisions, scores
+from dubito.study.glass import WORTH_SHOWING, WORTH_TEACHING
 from dubito.study.ranking import filters
 from dubito.study.ranking.filters import ASKED, BEGUN, FREE, LEASED, Filter
 from dubito.study.ranking.id_lists import among, ranked, read_ids, without
@@ -108,7 +108,8 @@ class Queues:
 
     def with_tissue(self, item_ids: Sequence[int]) -> list[int]:
         """Those of them that are not mostly glass, in the same order."""
-        query = select(items.c.id).where(WORTH_TEACHING)
+        is_whole = images.c.field_side.is_(None) & WORTH_TEACHING
+        query = select(items.c.id).join(images).where(is_whole | WORTH_SHOWING)
         full = {row.id for row in self._database.rows_in(query, items.c.id, item_ids)}
         return [item_id for item_id in item_ids if item_id in full]
 

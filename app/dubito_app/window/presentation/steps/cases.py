@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from PySide6.QtCore import QPointF
 
 from dubito.demo.catalogue import DEMOS
 from dubito.geometry import Rect
@@ -10,6 +11,7 @@ from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.reports import case_text
 from dubito_app.messages import counted
+from dubito_app.viewer.pyramid import to_qt
 from dubito_app.window.presentation.layout import CASES, SCORE
 from dubito_app.window.presentation.steps.step import Step, Waits, objects_in_words, sentences
 from dubito_app.window.scoring.workspace import CaseWorkspace
@@ -54,6 +56,7 @@ class CaseStep(Step[CaseWorkspace]):
         start, slide = (self.canvas.pose, self.canvas.item), self.view.current.slide
         if slide is not None:
             self.canvas.show_place(place or slide.bounds)
+            self._keep_within(slide.bounds)
             yield from self.glide(*start)
 
     def count_in_words(self) -> str:
@@ -70,6 +73,15 @@ class CaseStep(Step[CaseWorkspace]):
             left = f"{max(0.01, whole.uncounted):.0%} of the slide is still to be counted"
             return f"{said} {left}{'…' if self._is_counting else '.'}"
         return said
+
+    def _keep_within(self, bounds: Rect) -> None:
+        """So that a place at the edge is not shown beside nothing."""
+        view, whole = self.canvas.view.viewRect(), to_qt(bounds)
+        room = whole.size() - view.size()
+        if min(room.width(), room.height()) > 0:
+            x = min(max(view.x(), whole.x()), whole.x() + room.width())
+            y = min(max(view.y(), whole.y()), whole.y() + room.height())
+            self.canvas.pan_by(QPointF(x, y) - view.topLeft())
 
     @property
     def _is_counting(self) -> bool:

@@ -260,6 +260,7 @@ class HeadOfQueue(ItemStep):
             f"{place} has a confidence (DHC) of {score.dhc:.3f}, out of 1.",
             self.answer_in_words() * is_whole,
             "A person begins at the top, with the least sure.",
+            "The tour passes over fields that are mostly glass." * bool(row and item.image.grid),
         )
 
     def _is_in_order(self) -> bool:

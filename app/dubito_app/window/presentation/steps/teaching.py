@@ -7,7 +7,7 @@ from dubito.demo.answers import answer_truly, can_answer
 from dubito.evaluation.version_comparison import Comparison
 from dubito.learning.events import Activity
 from dubito.reports import comparison_text
-from dubito.service import evaluation, presenting
+from dubito.service import evaluation, presenting, queues
 from dubito.study.vocabulary import Outcome, Split
 from dubito_app.messages import counted
 from dubito_app.window.labelling.segment.workspace import MaskWorkspace
@@ -18,6 +18,7 @@ from dubito_app.window.presentation.steps.step import Waits, sentences
 
 ANSWERS = 3
 _COMPARED = 3
+_AT_ONCE = 10
 
 
 class TeachingStep(ItemStep):
@@ -81,23 +82,24 @@ class PhysiciansAnswer(TeachingStep):
     """Only the X-ray demo comes with labels. They make up what the audience has not answered."""
 
     title = "The physicians fill in"
-    total = ANSWERS
+    total, queue = ANSWERS, staticmethod(queues.label_queue)
 
     def play(self) -> Waits[None]:
         self.note_beginning()
         self.show_overlays(outlines=False, heat=False)
-        self.view.queues.setCurrentWidget(queue := self.view.queues.label)
-        while queue.is_loading:
+        while self.view.queues.current.is_loading:
             yield "Waiting for the queue…"
-        waiting = (
-            item for item in queue.following(None, self.total) if can_answer(self.session, item)
-        )
-        if chosen := list(islice(waiting, max(0, self.total - self.answers))):
+        self.loop.loop.suspend(True)
+        listed = self.queue(self.session, queues.Filter())[: 2 * self.total]
+        waiting = (k for k in queues.items(self.session, listed) if can_answer(self.session, k))
+        while chosen := list(islice(waiting, min(_AT_ONCE, max(0, self.total - self.answers)))):
             for item in chosen:
                 answer_truly(self.session, item)
             self.notes.by_physicians += len(chosen)
             self.view.labelled_elsewhere()
             self.view.navigator.go_to(chosen[-1].id)
+            yield f"{self.words()} Adding the next…"
+        self.loop.loop.suspend(False)
 
     def words(self) -> str:
         given = self.notes.by_physicians
@@ -109,7 +111,7 @@ class PhysiciansAnswer(TeachingStep):
 
 class MoreAnswers(PhysiciansAnswer):
     title = "A few minutes’ more answers"
-    total = 15
+    total, queue = 30, staticmethod(queues.review_queue)
 
 
 class BeforeAndAfter(TeachingStep):
@@ -183,10 +185,12 @@ class WhatItLearned(BeforeAndAfter):
         if self._shown is not None:
             before, after = self._shown.taught
             is_learning = self.loop.runner.working.activity is Activity.TRAINING
+            is_rejected = self.loop.versions[-1].outcome is Outcome.REJECTED
             return sentences(
                 f"It has learned from {counted(after - before, 'more label')}.",
                 "It is still learning." * is_learning,
                 super().words(),
+                "A later version did worse when it was checked, and is not used." * is_rejected,
             )
         if self._is_behind:
             return self._held_up() or f"The model is learning from {given}{self._share}…"

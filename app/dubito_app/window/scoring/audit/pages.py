@@ -43,7 +43,8 @@ class FramePage(QWidget):
         self.later.setToolTip("The frames that you have finished are kept (Esc)")
         self.notice.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         side = QWidget()
-        side.setFixedWidth(21 * self.fontMetrics().height() + 36)
+        lines, margin = (19, 8) if PRIVACY_MODE.is_on else (21, 18)
+        side.setFixedWidth(lines * self.fontMetrics().height() + 2 * margin)
         side.setLayout(
             theme.column(
                 theme.column(self.title, self.whose, self.bar),
@@ -56,7 +57,7 @@ class FramePage(QWidget):
                     theme.row(self.all_positive, self.all_negative), self.no_tumour, self.next
                 ),
                 theme.row(self.back, self.later),
-                margin=18,
+                margin=margin,
                 spacing=10,
             )
         )
