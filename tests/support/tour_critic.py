@@ -388,3 +388,8 @@ def _(critic, count):
 @claim(IN_STUDY, r"Nobody has checked this score yet\.")
 def _(critic):
     return not critic.study.audits.progress([critic.view.current.slide]).answered
+
+
+@claim(ON_SCREEN, r"Only one slide is showing\.")
+def _(critic):
+    return len(critic.seen(Canvas)) == 1

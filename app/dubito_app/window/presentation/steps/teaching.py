@@ -6,6 +6,7 @@ from itertools import islice
 from dubito.demo.answers import answer_truly, can_answer
 from dubito.evaluation.version_comparison import Comparison
 from dubito.learning.events import Activity
+from dubito.learning.task import NO_LABELS
 from dubito.reports import comparison_text
 from dubito.service import evaluation, presenting, queues
 from dubito.study.vocabulary import Outcome, Split
@@ -211,7 +212,8 @@ class WhatItLearned(BeforeAndAfter):
             return "Learning is paused, so there is no new version. Press {pause} to go on."
         if runner.failure is not None:
             return "Learning has stopped on a problem, so there is no new version."
-        if runner.working.activity is Activity.WAITING:
+        # The loop goes on saying that it has no label until its first round begins.
+        if runner.working.activity is Activity.WAITING and runner.working.detail != NO_LABELS:
             return f"There is no new version. {runner.working.detail}"
         return None
 
