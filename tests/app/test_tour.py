@@ -7,6 +7,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from dubito.learning import rounds
+from dubito.service.cases.worklist import list_cases
 from dubito.service.checks import ask_for_checks
 from dubito.service.session import Session
 from dubito.study.study import Study
@@ -55,7 +56,7 @@ def stored(window):
         rows = {k: database.execute(f'SELECT * FROM "{k}"').fetchall() for k in names - CACHES}
         rows["checks"] = database.execute("SELECT * FROM queries WHERE choice='random'").fetchall()
     settings = window.preferences._file
-    return rows, {k: settings.value(k) for k in settings.allKeys() if "layout" not in k}
+    return rows | {k: settings.value(k) for k in settings.allKeys() if "layout" not in k}
 
 
 def look(window):
@@ -68,10 +69,10 @@ def look(window):
     return type(view), view.canvas.item.id, place, view.canvas._styles, heat, docks, checked
 
 
-@pytest.mark.parametrize("kind", ["outlines", "classify", "multilabel", "cases", "new", "viewing"])
+@pytest.mark.parametrize("kind", ["outlines", "classify", "multilabel", "cases", "new"])
 def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise, kind):
     fixture = request.getfixturevalue
-    folders = {"outlines": "trained_folder", "viewing": "trained_folder", "cases": "counted_folder"}
+    folders = {"outlines": "trained_folder", "cases": "counted_folder"}
     if kind == "new":
         fixture("study").close()
         folder = fixture("study").folder
@@ -81,16 +82,19 @@ def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise,
         with Session.open(folder) as session:
             session.study.queues.ask([(7, "random")])
             ask_for_checks(session)
-    if kind == "viewing":
+    if kind == "multilabel":  # It is then open for viewing only.
         request.addfinalizer(Study(folder).close)
     window.preferences.remember_scoring(folder, kind == "cases")
     window.open_study(folder)
     view = window.workspace
+    view.session.runner.set_paused(kind == "cases")  # It would score every field for the queue.
     until(lambda: view.canvas.item and view.is_ready)
-    until(lambda: view.session.runner.working.activity in ("resting", "waiting"))
+    until(lambda: view.session.runner.working.activity in ("resting", "waiting", "paused"))
     for name in ("heatmap", "hide_class", "zoom_in", "panels"):
         window.commands[name].trigger()
     rest(0.1)
+    if kind == "cases":
+        list_cases(view.session)  # The list caches each score when it is first read.
     before, seen = stored(window), look(window)
 
     presenter, opened = Presenter(window, noise), set()
@@ -109,7 +113,8 @@ def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise,
     until(lambda: window.workspace.is_ready)
     rest(0.1)
     assert not PRIVACY_MODE.is_on and look(window) == seen
-    assert stored(window) == before
+    after = stored(window)
+    assert not [k for k in before | after if before.get(k) != after.get(k)]
 
 
 def test_the_xray_tour_learns_and_reset_begins_it_again(window, until, xrays):

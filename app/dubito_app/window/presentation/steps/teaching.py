@@ -18,7 +18,7 @@ from dubito_app.window.presentation.steps.items import ItemStep
 from dubito_app.window.presentation.steps.step import Waits, sentences
 
 ANSWERS = 3
-_COMPARED = 3
+_COMPARED = 2
 _AT_ONCE = 10
 
 
