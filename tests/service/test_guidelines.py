@@ -120,6 +120,12 @@ def test_only_what_names_nobody_is_packed_or_presented(session, tmp_path):
     assert packed() == (["Round", "", "plain"], False)
 
 
+def test_taking_the_tick_away_reaches_an_example_that_is_hidden(session):
+    write(session, True, added=[cut_from(1)])
+    write(session, False)
+    assert not stored_guidelines(session).examples[0].is_public
+
+
 def test_an_example_hides_while_its_picture_is_a_spot_check(well_taught, tmp_path):
     with Session.open(well_taught("classify")) as session:
         study = session.study

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from dubito.errors import DubitoError
 from dubito.images.display import render
 from dubito.images.identity import ImageFile
 from dubito.service.news import WorkChanged
@@ -14,6 +15,7 @@ from dubito.study.guidelines import (
     MAX_CAPTION,
     MAX_EXAMPLES,
     MAX_PICTURE_SIDE,
+    NO_ROOM,
     WHOLE_STUDY,
     ExampleSource,
     GuidelineChanges,
@@ -29,6 +31,7 @@ __all__ = [
     "MAX_CAPTION",
     "MAX_EXAMPLES",
     "MAX_PICTURE_SIDE",
+    "NO_ROOM",
     "WHOLE_STUDY",
     "ExampleSource",
     "GuidelineChanges",
@@ -37,6 +40,8 @@ __all__ = [
     "NewExample",
     "picture_of",
 ]
+
+_MOST_OBLONG = 50
 
 
 @use_case(access=Access.KEPT)
@@ -57,10 +62,12 @@ def change_guidelines(session: Session, changes: GuidelineChanges) -> None:
 
 
 def example_from_file(path: Path, class_id: int) -> NewExample:
-    """Of its first frame, reduced to fit. Raises `UnreadableFileError`."""
+    """Of its first frame, reduced to fit. Raises `DubitoError` if it cannot be one."""
     file = ImageFile.at(path)
     source = file.open()
     bounds = source.info.bounds
+    if max(bounds.shape) > _MOST_OBLONG * min(bounds.shape):
+        raise DubitoError("It is too long and thin to show anything.")
     downsample = max(1, max(bounds.shape) / MAX_PICTURE_SIDE)
     rgb = render(source, 0, bounds.reduced(downsample), downsample)
     fitting = rgb[:MAX_PICTURE_SIDE, :MAX_PICTURE_SIDE].copy()

@@ -19,6 +19,7 @@ from dubito.study.db.schema import classes, examples, guidelines, images, items
 WHOLE_STUDY = 0
 """In place of a class's id."""
 MAX_GUIDELINE, MAX_CAPTION, MAX_EXAMPLES, MAX_PICTURE_SIDE = 10_000, 200, 100, 800
+NO_ROOM = f"A study has at most {MAX_EXAMPLES} examples. Remove some first."
 _JPEG_QUALITY = 90
 
 
@@ -66,7 +67,8 @@ class Guidelines:
 @dataclass(frozen=True, kw_only=True)
 class GuidelineChanges:
     is_public: bool
-    """It holds for all the words, and for the examples in `captions` and `added`."""
+    """It holds for all the words, and for the examples in `captions` and `added`. False holds
+    for the withheld examples too."""
     texts: Mapping[int, str] = field(default_factory=dict)
     captions: Mapping[int, str] = field(default_factory=dict)
     removed: Sequence[int] = ()
@@ -134,6 +136,8 @@ class StoredGuidelines:
                     values = {"class_id": class_id, "text": text}
                     connection.execute(insert(guidelines).values(values | public))
             connection.execute(update(guidelines).values(public))
+            if not changes.is_public:
+                connection.execute(update(examples).values(public))
             stored = set(connection.scalars(select(examples.c.id)))
             removed = stored.intersection(changes.removed)
             _require_room(len(stored) - len(removed) + len(pictures))
@@ -215,7 +219,7 @@ def _as_jpeg(rgb: np.ndarray) -> bytes:
 
 def _require_room(count: int) -> None:
     if count > MAX_EXAMPLES:
-        raise DubitoError(f"A study has at most {MAX_EXAMPLES} examples. Remove some first.")
+        raise DubitoError(NO_ROOM)
 
 
 def _caption(text: str) -> dict[str, str]:

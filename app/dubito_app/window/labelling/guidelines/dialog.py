@@ -24,6 +24,7 @@ from dubito.errors import DubitoError
 from dubito.service import guidelines
 from dubito.service.guidelines import WHOLE_STUDY, GuidelineChanges, NewExample
 from dubito.service.session import Session
+from dubito.text import counted
 from dubito_app import theme
 from dubito_app.window.labelling.guidelines.library import (
     EVERY_CLASS,
@@ -38,7 +39,8 @@ from dubito_app.window.widgets import dialogs
 from dubito_app.workers import Pool, close_pools
 
 _PICTURE_SIZE = QSize(128, 96)
-_FULL = f"A study has at most {guidelines.MAX_EXAMPLES} examples. Remove some first."
+_MOST_NAMED = 3
+_STILL_READING = "Some pictures are still being read. Save once they show."
 
 
 @dataclass(eq=False)
@@ -47,6 +49,12 @@ class _Example:
     caption: str
     stored_id: int = 0
     new: NewExample | None = None
+
+
+def _in_brief(refusals: list[str]) -> str:
+    named, more = refusals[:_MOST_NAMED], len(refusals) - _MOST_NAMED
+    rest = [f"{counted(more, 'more file')} could not be added."] if more > 0 else []
+    return "\n".join(named + rest)
 
 
 class GuidelinesDialog(QDialog):
@@ -67,6 +75,7 @@ class GuidelinesDialog(QDialog):
         self._texts = dict(self._before.texts)
         self._examples = [_Example(e.class_id, e.caption, e.id) for e in self._before.examples]
         self._class_ids: list[int] = []
+        self._unread = 0
         self._make_parts()
         self._list_classes()
         self.sections.currentRowChanged.connect(self._show_section)
@@ -81,23 +90,34 @@ class GuidelinesDialog(QDialog):
             self.problem.setText(self._view)
         else:
             self._add(replace(self._view, class_id=self._class_id))
+            self.caption.setFocus()
 
     def add_files(self, paths: list[Path]) -> None:
+        refusals: list[str] = []
+
         def add(path: Path, future: Future[NewExample]) -> None:
+            self._unread -= 1
+            if not self._unread and self.problem.text() == _STILL_READING:
+                self.problem.setText(_in_brief(refusals))
             try:
                 self._add(future.result())
             except DubitoError as error:
-                self.problem.setText(f"“{path.name}” was not added. {error}")
+                refusals.append(f"“{path.name}” was not added. {error}")
+                self.problem.setText(_in_brief(refusals))
 
         self.problem.clear()
-        if len(paths) > self._room:
-            self.problem.setText(_FULL)
+        if len(paths) > self._room - self._unread:
+            self.problem.setText(guidelines.NO_ROOM)
             return
+        self._unread += len(paths)
         for path in paths:
             work = partial(guidelines.example_from_file, path, self._class_id)
             self._pool.run(work, partial(add, path))
 
     def accept(self) -> None:
+        if self._unread:
+            self.problem.setText(_STILL_READING)
+            return
         try:
             guidelines.change_guidelines(self._session, self._changes())
         except DubitoError as error:
@@ -107,7 +127,7 @@ class GuidelinesDialog(QDialog):
 
     def reject(self) -> None:
         changes = self._changes()
-        if not changes.added and changes == self._unchanged:
+        if not (changes.added or self._unread) and changes == self._unchanged:
             super().reject()
         else:
             words = "What you have changed here is not saved."
@@ -225,13 +245,20 @@ class GuidelinesDialog(QDialog):
 
     def _add(self, new: NewExample) -> None:
         if self._room <= 0:
-            self.problem.setText(_FULL)
+            self.problem.setText(guidelines.NO_ROOM)
             return
         self._examples.append(_Example(new.class_id, "", new=new))
         if new.source is None:
             self.is_public.setChecked(False)  # Dubito knows nothing of what a file shows.
-        self._list_examples(len(self._listed) - 1)
-        self.caption.setFocus()
+        if new.class_id == self._class_id:
+            # A file that was slow to read must not take the keys from what is being typed.
+            is_captioning = self.caption.hasFocus() and self.caption.isModified()
+            self._list_examples(
+                self.pictures.currentRow() if is_captioning else len(self._listed) - 1
+            )
+            self.caption.setModified(is_captioning)
+            if self.focusWidget() is not self.text:
+                self.caption.setFocus()
 
     def _remove(self) -> None:
         place = self.pictures.currentRow()
