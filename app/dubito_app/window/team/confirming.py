@@ -19,10 +19,10 @@ class Confirmation(QDialog):
         self.words = theme.label(PRIVACY_MODE.masked(consequence), wrap=True)
         heading = theme.label(PRIVACY_MODE.masked(question), "strong", wrap=True)
         buttons = theme.dialog_buttons(self, yes)
-        self.setLayout(theme.column(heading, self.words, buttons, margin=18, spacing=12))
         cancel = buttons.button(QDialogButtonBox.StandardButton.Cancel)
         theme.accepting_button(buttons).setProperty("role", "")
         cancel.setProperty("role", "primary")
+        self.setLayout(theme.column(heading, self.words, buttons, margin=18, spacing=12))
         cancel.setDefault(True)
         cancel.setFocus()
 
