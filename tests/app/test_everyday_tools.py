@@ -2,15 +2,18 @@
 
 import io
 import sys
+import threading
 
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 
 from dubito.editing.findings import Presence, having
+from dubito.editing.object_colours import ObjectColours
 from dubito.editing.raster import UNPAINTED
 from dubito.service.guidelines import picture_of
 from dubito.study.db.schema import queries
@@ -108,8 +111,9 @@ def test_a_hidden_class_is_neither_changed_nor_accepted_unseen(stack, hand):
     assert draft.applied == applied and not stack.hidden.ids
 
 
-def test_touching_objects_get_colours_that_differ_and_stay(stack, hand):
+def test_touching_objects_get_colours_that_differ_and_stay(stack, hand, until):
     def hue(x):
+        until(lambda: not stack.object_colouring.is_busy)
         colour = hand.colour_of(x, 20)
         return colour - colour.mean()
 
@@ -230,6 +234,8 @@ def test_an_image_is_removed_only_after_a_yes(stack, hand, window, until, back):
     study = stack.session.study
     window.commands["remove"].trigger()
     assert "4 unlabelled items" in shown(window, Confirmation).words.text()
+    buttons = shown(window, Confirmation).findChildren(QPushButton)
+    assert [button.text() for button in buttons if button.font().bold()] == ["Cancel"]
     QTest.keyClick(shown(window, Confirmation), Key.Key_Return)
     assert QApplication.activeModalWidget() is None and study.catalogue.images()
     back()
@@ -251,3 +257,78 @@ def test_the_command_asks_a_person_before_it_removes(trained_folder, dubito, mon
     said = dubito(*words, status=1).err
     assert "would lose 6 labels" in said and "Remove 6 images? [y/N]" in said
     assert "Removed 6 images" in dubito(*words).out
+
+
+def test_objects_are_coloured_off_the_interface_thread_and_all_at_one_go(
+    stack, hand, until, monkeypatch
+):
+    go_on, threads, follow = threading.Event(), [], ObjectColours.follow
+
+    def held(colours, ids):
+        threads.append(threading.current_thread())
+        assert threads[-1] is not threading.main_thread() and go_on.wait(20)
+        follow(colours, ids)
+
+    monkeypatch.setattr(ObjectColours, "follow", held)
+    square(hand, 10, 10)
+    hand.key(Key.Key_O, SHIFT)
+    hand.key(Key.Key_Period)
+    until(lambda: stack.canvas.is_sharp)
+    for x in (10, 30, 50):
+        square(hand, x, 10)
+    meanwhile = np.diff(hand.colour_of(20, 20) - hand.colour_of(40, 20))
+    go_on.set()
+    assert np.abs(meanwhile).max() < 3
+    until(lambda: not stack.object_colouring.is_busy)
+    assert len(threads) == 2 and np.abs(hand.colour_of(20, 20) - hand.colour_of(40, 20)).max() > 30
+
+
+def test_copying_on_first_closes_the_shape_that_is_being_drawn(stack, hand):
+    square(hand, 10, 10)
+    for corner in (50, 50), (80, 50), (80, 80):
+        hand.stroke(corner)
+    hand.key(Key.Key_Greater)
+    assert stack.editor.item.frame == 0 and stack.editor.draft.strokes[55, 75] == 1
+
+
+def test_the_advice_names_the_key_that_copies_further_if_there_is_one(stack, hand, back):
+    stack.image_area.frames.setValue(2)
+    back()
+    square(hand, 10, 10)
+    hand.key(Key.Key_Less)
+    assert "{copy_previous}" in banner(stack)
+    back()
+    hand.key(Key.Key_Less)
+    assert banner(stack).endswith("then press Enter.") and stack.editor.item.frame == 0
+
+
+def test_a_class_that_is_hidden_on_the_next_slice_does_not_lose_the_copy(stack, hand, window, back):
+    hand.key(Key.Key_Period)
+    hand.key(Key.Key_2)
+    square(hand, 50, 50)
+    hand.key(Key.Key_H, SHIFT)
+    hand.key(Key.Key_Comma)
+    back()
+    hand.key(Key.Key_1)
+    square(hand, 10, 10)
+    hand.key(Key.Key_Greater)
+    assert not stack.hidden.ids
+    shown(window, Confirmation).accept()
+    assert stack.editor.draft.strokes[[20, 60], [20, 60]].tolist() == [1, 0]
+
+
+def test_no_picture_file_is_dropped_unsaid_or_takes_the_keys(stack, window, until, tmp_path):
+    until(window.commands["edit_guidelines"].isEnabled)
+    window.commands["edit_guidelines"].trigger()
+    dialog = shown(window, GuidelinesDialog)
+    Image.new("RGB", (40, 30)).save(tmp_path / "good.png")
+    Image.new("RGB", (9000, 3)).save(tmp_path / "thin.png")
+    (tmp_path / "empty.png").touch()
+    dialog.add_files([tmp_path / f"{name}.png" for name in ("empty", "thin", "good")])
+    dialog.accept()
+    assert dialog.isVisible()
+    until(dialog.pictures.count)
+    assert "empty.png" in dialog.problem.text() and "thin.png" in dialog.problem.text()
+    assert dialog.focusWidget() is dialog.text
+    dialog.accept()
+    assert len(stack.session.study.guidelines.read().examples) == 1

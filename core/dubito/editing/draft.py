@@ -58,6 +58,8 @@ class Draft:
         self.anchor = 0
         self.dropped: list[Patch] = []
         """`start` holds the first `anchor` patches, and the dropped ones, which were undone."""
+        self._copies: set[Patch] = set()
+        """Steps that only a `replace_all` leads to. It alone makes every pixel local."""
         self._before_gesture: dict[Rect, np.ndarray] | None = None
         """The planes of each block that it has reached."""
         self._gesture_box: Rect | None = None
@@ -81,6 +83,11 @@ class Draft:
     @property
     def has_strokes(self) -> bool:
         return self.touched or self.amends_label
+
+    @property
+    def holds_copy(self) -> bool:
+        """Whether a `replace_all` is in force, also one from before the draft was stored."""
+        return bool(self._copies) and not self._copies.isdisjoint(self.patches[: self.applied])
 
     def resume(self, patches: list[Patch], applied: int, anchor: int, dropped: list[Patch]) -> None:
         self.patches, self.applied, self.anchor, self.dropped = patches, applied, anchor, dropped
@@ -110,12 +117,13 @@ class Draft:
         self._outlined[box.slices] &= strokes > 0
 
     def replace_all(self, values: np.ndarray, ids: np.ndarray | None) -> None:
-        """With another label, which is then amended as the item's own would be."""
+        """With another label, which is then amended as the item's own would be. None is spared."""
         everywhere = np.ones(self.bounds.shape, bool)
+        protected, self.protected = self.protected, frozenset()
         self.paint(self.bounds, everywhere, values, ids, local=True)
+        self.protected = protected
         if ids is None:
             self.ids[:] = 0
-        self._follow_wholeness()
 
     def mark_outlined(self, box: Rect, where: np.ndarray) -> None:
         """The paint here, of the gesture under way, is a closed shape."""
@@ -163,6 +171,8 @@ class Draft:
             self.anchor = self.applied
         self.patches[self.applied :] = [Patch(box.x, box.y, pack(change))]
         self.applied += 1
+        if self._local.all():
+            self._follow_wholeness(self.patches[-1])
         return True
 
     def undo(self) -> Rect | None:
@@ -225,7 +235,7 @@ class Draft:
 
         What filled the rest is a step of its own, so the first undo gives back what was drawn.
         """
-        past, patches = self._copy(), self.patches[: self.applied][-KEPT_GESTURES:]
+        past, patches = self.snapshot(), self.patches[: self.applied][-KEPT_GESTURES:]
         if not patches:
             return []
         if np.array_equal(past.strokes, label.strokes):
@@ -235,16 +245,25 @@ class Draft:
             patches.append(Patch(box.x, box.y, pack(past._planes(box) ^ label._planes(box))))
         return patches
 
+    def snapshot(self) -> "Draft":
+        """Its pixels as they are now, which later gestures leave alone."""
+        twin = copy(self)
+        twin.strokes, twin.ids = self.strokes.copy(), self.ids.copy()
+        twin._local, twin._outlined = self._local.copy(), self._outlined.copy()
+        twin._copies = set(self._copies)
+        return twin
+
     def _shown(self, box: Rect) -> np.ndarray:
         strokes = self.strokes[box.slices]
         if self.proposal is None:
             return strokes
         return np.where(strokes == UNPAINTED, self.proposal.mask[box.slices], strokes)
 
-    def _follow_wholeness(self) -> None:
-        """Only `replace_all` makes every pixel local."""
-        self._began_whole |= bool(self._local.all())
-        self.amends_whole_label = self._began_whole and not (self.strokes == UNPAINTED).any()
+    def _follow_wholeness(self, step: Patch) -> None:
+        if self._local.all():
+            self._copies.add(step)
+        began_whole = self._began_whole or self.holds_copy
+        self.amends_whole_label = began_whole and not (self.strokes == UNPAINTED).any()
 
     def _arrays(self) -> Sequence[np.ndarray]:
         return self.strokes.view(np.uint16), self.ids, self._local, self._outlined
@@ -259,7 +278,7 @@ class Draft:
         for array, plane in zip(self._arrays(), change, strict=False):
             array[box.slices] ^= plane.astype(array.dtype)
         self.has_ids |= bool(change[1].any())
-        self._follow_wholeness()
+        self._follow_wholeness(patch)
         return box
 
     def _keep_trim_local(self, before: np.ndarray, box: Rect) -> None:
@@ -268,12 +287,6 @@ class Draft:
         cleared = (now == BACKGROUND) & (earlier != BACKGROUND)
         if before[3][cleared].any():
             self._local[box.slices] |= cleared
-
-    def _copy(self) -> "Draft":
-        twin = copy(self)
-        twin.strokes, twin.ids = self.strokes.copy(), self.ids.copy()
-        twin._local, twin._outlined = self._local.copy(), self._outlined.copy()
-        return twin
 
     def _extend_gesture(self, box: Rect) -> None:
         if self._before_gesture is None:

@@ -12,11 +12,13 @@ from dubito.study.records import Item
 from dubito_app.window.labelling.navigator import Navigator
 from dubito_app.window.labelling.submit_actions import SubmitActions
 from dubito_app.window.team.confirming import confirm
+from dubito_app.window.widgets.advice import Advice
 
 COPIED = (
     "This is a copy of the neighbouring slice’s label, and is not submitted yet. Correct it, then "
-    "press Enter, or {copy_next} to accept it and copy it on."
+    "press Enter."
 )
+_KEYS = {1: "{copy_next}", -1: "{copy_previous}"}
 
 
 class SliceCopying(QObject):
@@ -29,30 +31,35 @@ class SliceCopying(QObject):
         navigator: Navigator,
         answers: SubmitActions,
         accept: Callable[[], None],
-        may_replace: Callable[[], bool],
+        show_all: Callable[[], object],
     ) -> None:
-        """`accept` does what Enter does. `may_replace` is asked just before a copy is made."""
+        """`accept` does what Enter does. `show_all` shows what is hidden of the item in hand."""
         super().__init__(window)
         self._window, self._editor, self._navigator = window, editor, navigator
-        self._accept, self._may_replace = accept, may_replace
+        self._accept, self._show_all = accept, show_all
         self._wanted: int | None = None
         """The slice that is to get the answer which is being stored."""
         self._pasted_on: Item | None = None
+        self._key_onward = ""
         answers.refused.connect(self._give_up)
         editor.changed.connect(self._notice_undo)
 
     @property
     def can_copy(self) -> bool:
-        """A blind answer is for its own item alone."""
-        item = self._editor.item
-        return item is not None and not (item.check or item.is_second_opinion or item.defers_check)
+        return self._editor.item is not None and not self._editor.is_answered_alone
 
     @property
-    def shows_copy(self) -> bool:
-        return self._editor.touched and self._editor.item is self._pasted_on
+    def advice(self) -> Advice | None:
+        """While the item in hand shows a copy that has just been made."""
+        if not (self._editor.touched and self._editor.item is self._pasted_on):
+            return None
+        onward = f" Press {self._key_onward} instead to copy it on." if self._key_onward else ""
+        return Advice(COPIED + onward)
 
     def copy(self, step: int) -> None:
-        self._wanted = self._navigator.place_in_stack()[0] + step
+        place, count = self._navigator.place_in_stack()
+        self._wanted = place + step
+        self._key_onward = _KEYS[step] if 0 <= self._wanted + step < count else ""
         try:
             self._accept()
         finally:
@@ -82,6 +89,7 @@ class SliceCopying(QObject):
         except DubitoError as error:
             self.said.emit(f"Nothing was copied. {error}")
             return
+        self._show_all()
         if item.revision_id is None and not editor.touched:
             self._paste(item.id, label)
             return
@@ -95,6 +103,6 @@ class SliceCopying(QObject):
         )
 
     def _paste(self, item_id: int, label: CopiedLabel) -> None:
-        if self._editor.item and self._editor.item.id == item_id and self._may_replace():
+        if self._editor.item and self._editor.item.id == item_id:
             self._pasted_on = self._editor.item
             self._editor.paste(label)

@@ -26,7 +26,7 @@ from dubito_app.window.labelling.history.actions import HistoryActions
 from dubito_app.window.labelling.navigator import Navigator
 from dubito_app.window.labelling.queues.queue_list import QueueList
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
-from dubito_app.window.labelling.slice_copying import COPIED, SliceCopying
+from dubito_app.window.labelling.slice_copying import SliceCopying
 from dubito_app.window.labelling.submit_actions import SubmitActions
 from dubito_app.window.labelling.team_actions import TeamActions
 from dubito_app.window.labelling.team_news import TeamNews
@@ -411,7 +411,7 @@ class Workspace(StudyView):
         if advice is None or advice is guidance.UNFAMILIAR:
             if advice and editor.item:
                 advice = Advice(guidance.with_reason(editor.item, advice.text), urgent=True)
-            step = Advice(COPIED) if self.copying.shows_copy else self._next_step()
+            step = self.copying.advice or self._next_step()
             advice = step if step.urgent else advice or step
         if editor.item and self._enter_approves() and not advice.urgent:
             advice = notices.on_approving(editor.item)

@@ -36,6 +36,10 @@ def has_settled(appeared_at: float) -> bool:
     return monotonic() - appeared_at >= SETTLE_SECONDS
 
 
+def began_as_model(label: Revision | LabelSubmission | None) -> bool:
+    return label is not None and label.origin in (Origin.ACCEPTED, *UNREVIEWED)
+
+
 class _Opened(Protocol):
     item: Item
     work: StoredWork
@@ -48,6 +52,8 @@ class CopiedLabel:
     objects: np.ndarray | None
     level0: Rect
     """Of the item that it comes from."""
+    made: Revision | LabelSubmission | None
+    """How that item got it."""
 
 
 class UncomparedError(DubitoError):
@@ -151,6 +157,12 @@ class Editor:
     def show_prediction(self, predicted: Predicted) -> None:
         raise NotImplementedError
 
+    @property
+    def is_answered_alone(self) -> bool:
+        """Whether it has or awaits a blind answer, which is neither copied nor a copy."""
+        item = self.item
+        return bool(item and (item.check or item.is_blind or item.defers_check))
+
     def label_to_copy(self) -> CopiedLabel | None:
         """Just after an answer: the label that was submitted, or that stayed as it was."""
         raise NotImplementedError
@@ -165,7 +177,7 @@ class Editor:
     def require_may_paste(self, label: CopiedLabel) -> None:
         if (item := self.item) is None:
             return
-        if item.check or item.is_second_opinion or item.defers_check:
+        if self.is_answered_alone:
             raise DubitoError("This slice is to be answered blind, from the image alone.")
         if item.level0 != label.level0:
             raise DubitoError("This slice has another size.")
@@ -295,7 +307,6 @@ class Editor:
         """
         self._count_time(opened)
         item, earlier = opened.item, self.revision or self.imported
-        began_as_model = earlier is not None and earlier.origin in (Origin.ACCEPTED, *UNREVIEWED)
         self.has_overruled = earlier is not None and earlier.origin is Origin.MODEL
         has_reviewed_label = self.revision is not None and self.revision.origin not in UNREVIEWED
         is_unsure = not isinstance(marks, np.ndarray) and len(
@@ -305,7 +316,9 @@ class Editor:
         return LabelSubmission(
             marks,
             rater,
-            origin=Origin.ACCEPTED if accepts_prediction or began_as_model else Origin.DRAWN,
+            origin=Origin.ACCEPTED
+            if accepts_prediction or began_as_model(earlier)
+            else Origin.DRAWN,
             choice=item.choice,
             version_id=version_id,
             prediction_shown=shows_predictions and item.id in self._seen_ids,

@@ -18,7 +18,7 @@ from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.metrics.agreement import agreement
 from dubito.service.labelling.answers import SessionDrafts
 from dubito.service.labelling.completion import checked_answer, completed_outlines
-from dubito.service.labelling.editor import CopiedLabel, Editor
+from dubito.service.labelling.editor import CopiedLabel, Editor, began_as_model
 from dubito.service.labelling.listeners import Listeners
 from dubito.service.labelling.proposals import Proposals
 from dubito.service.session import Session
@@ -40,6 +40,8 @@ class MaskEditor(Editor):
         self._opened: OpenDraft | None = None
         self.proposals = Proposals(Draft(blank((1, 1))))
         self._withheld: Predicted | None = None
+        self._drawn_copy_ids: set[int] = set()
+        """Items that got a copy of a person's own work. Any other copy may be a model's."""
 
     @property
     def _in_hand(self) -> OpenDraft | None:
@@ -140,6 +142,11 @@ class MaskEditor(Editor):
         """Each pixel's object, as accepting would store it."""
         return self.object_tools(draft).ids
 
+    def objects_later(self, draft: Draft) -> Callable[[], np.ndarray]:
+        """Work for any thread, which gives what `objects` would give now."""
+        now = draft.snapshot(), self._predicted_objects(draft), self._tidies
+        return lambda: ObjectTools(*now).ids
+
     def end_gesture(self) -> None:
         if self.draft is not None and self.draft.end_gesture():
             self._save_strokes()
@@ -221,23 +228,25 @@ class MaskEditor(Editor):
                 "A second opinion covers the whole item. G marks the rest as background."
             )
         predicted = self._predicted_objects(draft) if accepted else None
-        if draft.proposal is not None:
+        is_copy = draft.touched and draft.holds_copy
+        is_models_copy = is_copy and opened.item.id not in self._drawn_copy_ids
+        if draft.proposal is not None or is_copy:
             self._seen_ids.add(opened.item.id)
         source = accepted or self.revision
         answer = self._submission(
             opened,
             raster,
             rater,
-            accepts_prediction=accepted is not None,
+            accepts_prediction=accepted is not None or is_models_copy,
             version_id=source.version_id if source else None,
-            shows_predictions=shows_predictions,
+            shows_predictions=shows_predictions or is_copy,
         )
         hidden, tidies = None if opened.item.is_blind else self._withheld, self._tidies
 
         def store() -> str:
             objects = draft.objects_in(raster, predicted, tidies)
             self._drafts.submit(opened, replace(answer, objects=objects))
-            self._submitted = CopiedLabel(raster, objects, opened.item.level0)
+            self._submitted = CopiedLabel(raster, objects, opened.item.level0, answer)
             if hidden is None or (dice := agreement(raster, hidden.prediction.mask)) is None:
                 return ""
             return f"Your last outline and the model’s overlap at Dice {dice:.2f}."
@@ -257,10 +266,16 @@ class MaskEditor(Editor):
         if (opened := self._opened) is None:
             return self._submitted
         draft = opened.draft
-        return CopiedLabel(draft.strokes, draft.ids if draft.has_ids else None, opened.item.level0)
+        objects = draft.ids if draft.has_ids else None
+        return CopiedLabel(draft.strokes, objects, opened.item.level0, self.revision)
 
     def _paste(self, label: CopiedLabel) -> None:
-        if (draft := self.draft) is not None:
+        if (opened := self._opened) is not None:
+            if began_as_model(label.made):
+                self._drawn_copy_ids.discard(opened.item.id)
+            else:
+                self._drawn_copy_ids.add(opened.item.id)
+            draft = opened.draft
             shape = draft.bounds.shape
             objects = None if label.objects is None else resized(label.objects, shape)
             self.stroke_began.emit()

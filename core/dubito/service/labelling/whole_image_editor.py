@@ -23,7 +23,13 @@ from dubito.errors import DubitoError
 from dubito.learning.events import Predicted
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
 from dubito.service.labelling.answers import SessionDrafts
-from dubito.service.labelling.editor import JUST_APPEARED, CopiedLabel, Editor, has_settled
+from dubito.service.labelling.editor import (
+    JUST_APPEARED,
+    CopiedLabel,
+    Editor,
+    began_as_model,
+    has_settled,
+)
 from dubito.service.labelling.history import in_words
 from dubito.service.labelling.listeners import Listeners
 from dubito.service.session import Session
@@ -202,11 +208,16 @@ class WholeImageEditor(Editor):
     def label_to_copy(self) -> CopiedLabel | None:
         if (opened := self.opened) is None:
             return self._submitted
-        return CopiedLabel(opened.label, None, opened.item.level0) if opened.label else None
+        if not opened.label:
+            return None
+        return CopiedLabel(opened.label, None, opened.item.level0, self.revision)
 
     def _paste(self, label: CopiedLabel) -> None:
         if self.opened is not None and isinstance(label.marks, Mapping):
-            self.opened.version_id = None
+            if label.made is not None and began_as_model(label.made):
+                self.opened.version_id = label.made.version_id
+            elif not self.touched:  # Undo can bring back work that began on a prediction.
+                self.opened.version_id = None
             self.opened.draft.change(self.answer, by_people(label.marks))
             self.gestured.emit()
             self._save()
@@ -236,7 +247,7 @@ class WholeImageEditor(Editor):
         )
         self.has_overruled |= by_model(findings) != self._accepted
         self._drafts.submit(opened, answer)
-        self._submitted = CopiedLabel(findings, None, opened.item.level0)
+        self._submitted = CopiedLabel(findings, None, opened.item.level0, answer)
         if self.is_blind and not opened.item.is_blind and self._predicted is not None:
             present = self._predicted.prediction.present
             said = in_words(

@@ -66,7 +66,7 @@ class MaskWorkspace(Workspace):
         self.hidden = HiddenClasses(session, editor, self.canvas)
         self.hidden.changed.connect(self._hidden_changed)
         self.hidden.said.connect(partial(self.notify, urgent=True))
-        self._object_colouring = ObjectColouring(editor, self.canvas.overlay)
+        self.object_colouring = ObjectColouring(self, editor, self.canvas.overlay)
         self.coverage = SlideOverlayUpdater(self, session, self.canvas, self.loop_bridge)
         self._doubts = UncertainSpotReview(editor, self.canvas, self.notify)
         self._make_tools()
@@ -139,7 +139,7 @@ class MaskWorkspace(Workspace):
                     "redo": partial(self.hidden.showing_changes, editor.redo),
                     "rest_background": editor.mark_as_background,
                     "newer": editor.use_newer,
-                    "accept": _unless(toolbox.finish, self._accept),
+                    "accept": self._accept,
                     "strokes": _unless(toolbox.finish, partial(self._submit, accept=False)),
                     "empty": self._answer_empty,
                 }
@@ -206,7 +206,7 @@ class MaskWorkspace(Workspace):
     def _show_styles(self, styles: OverlayStyles) -> None:
         styles = replace(styles, hidden_classes=self.hidden.ids)
         self.canvas.set_styles(styles)
-        self._object_colouring.set_on(styles.by_object)
+        self.object_colouring.set_on(styles.by_object)
         has_classes = (styles.prediction.visible or styles.label.visible) and not styles.hidden
         shown = (c for c in self.session.classes if c.id not in self.hidden.ids)
         classes = {c.name: c.colour for c in shown if has_classes and not styles.by_object}
@@ -232,6 +232,8 @@ class MaskWorkspace(Workspace):
         return self.hidden.allows_answering()
 
     def _accept(self) -> None:
+        if self.toolbox.finish():
+            return
         if self.editor.accepting_uses_prediction() and self.overlays.reveal(
             self.overlays.prediction
         ):
