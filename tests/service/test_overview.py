@@ -141,6 +141,18 @@ def test_what_waits_for_a_blind_answer_is_neither_shown_nor_changed(session):
     )
 
 
+def test_the_prediction_for_a_test_item_is_hidden_until_it_has_a_blind_answer(session):
+    study, reader = session.study, OverviewReader(session, Onlooker(rater="Ann"))
+    study.labels.withdraw_all([181, 202, 203], "Ann")
+    edit(session, [202], GREEN)
+    table = reader.read()
+    assert listed(session, table, prediction=AnswerKind.HIDDEN) == [181, 202, 203]
+    assert table.prediction[201].words == "Hidden for a check" and np.isfinite(table.dhc).all()
+    assert not [k for k in (True, False) if 202 in listed(session, table, disagrees=k)]
+    answer(study, 203, [1])
+    assert listed(session, reader.read([203]), prediction=AnswerKind.HIDDEN) == [181, 202]
+
+
 def test_a_random_check_stays_hidden_while_the_queue_is_refilled(tmp_path):
     with Session(marked_study(tmp_path, TaskKind.CLASSIFY, 3, held_out=1)) as session:
         queues, check = session.study.queues, [(3, SelectionReason.RANDOM)]

@@ -58,6 +58,7 @@ IS_ANSWERED = (
     .where(*_ANSWERS, _answer.c.check_number.is_(None) | (_answer.c.check_number == CHECK_NUMBER))
     .correlate(items)
 )
+HAS_BLIND_ANSWER = exists().where(*_ANSWERS).correlate(items)
 IS_IMPORTED = (
     exists().where(_answer.c.item_id == items.c.id, is_blind_import(_answer)).correlate(items)
 )

@@ -55,6 +55,8 @@ class BriefAnswer:
 
 NO_ANSWER = BriefAnswer("", frozenset({AnswerKind.MISSING}))
 HIDDEN_ANSWER = BriefAnswer("Hidden", frozenset({AnswerKind.HIDDEN}))
+UNCHECKED_ANSWER = BriefAnswer("Hidden for a check", HIDDEN_ANSWER.tags)
+"""In place of the prediction for an item that may yet be drawn as a random check."""
 
 
 def of_findings(findings: Findings, classes: Sequence[StudyClass], exclusive: bool) -> BriefAnswer:

@@ -47,7 +47,8 @@ def dot_colours(
         (" + ".join(names[k] for k in present) or nothing, colour)
         for present, colour in zip(named, _OKABE_ITO, strict=False)
     ]
-    legend += [("All the rest", _OTHER), (f"No {by.value}", _NONE)]
+    blank = "No label" if by is ColourBy.LABEL else "Hidden, or none yet"
+    legend += [("All the rest", _OTHER), (blank, _NONE)]
     places: dict[object, int] = {present: place for place, present in enumerate(named)}
 
     def entry(answer: BriefAnswer) -> int:

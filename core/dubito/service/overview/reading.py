@@ -15,7 +15,7 @@ from dubito.foreground import FOREGROUND
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.decider import Decider
 from dubito.service.overview import answers
-from dubito.service.overview.answers import HIDDEN_ANSWER, NO_ANSWER, BriefAnswer
+from dubito.service.overview.answers import HIDDEN_ANSWER, NO_ANSWER, UNCHECKED_ANSWER, BriefAnswer
 from dubito.service.overview.table import Categorical, OverviewTable, natural_order
 from dubito.service.session import Session
 from dubito.service.team.visibility import second_readings
@@ -25,7 +25,8 @@ from dubito.study.vocabulary import ItemState, Origin, Split
 T = TypeVar("T")
 _MEASURING_SECONDS = 0.4
 """Of one reading. The masks that are left list only their classes until the next."""
-_HIDDEN = "hidden"
+_HIDDEN, _UNCHECKED = "hidden", "unchecked"
+_BLANKS = {None: NO_ANSWER, _HIDDEN: HIDDEN_ANSWER, _UNCHECKED: UNCHECKED_ANSWER}
 Percents = tuple[tuple[int, int], ...]
 
 
@@ -183,8 +184,8 @@ class OverviewReader:
 
     def _label(self, cell: Any) -> BriefAnswer:
         classes, merges = self._study.classes, self._study.class_list.merges
-        if cell is None or cell == _HIDDEN:
-            return HIDDEN_ANSWER if cell else NO_ANSWER
+        if cell in _BLANKS:
+            return _BLANKS[cell]
         if isinstance(cell, str):
             findings = merged_findings(from_text(cell), merges)
             return answers.of_findings(findings, classes, self._study.settings.exclusive)
@@ -211,7 +212,12 @@ class OverviewReader:
                 theirs = self._predicted_areas(version, probabilities, shown)
             else:
                 config = ClassifierConfig.from_stored(version.config)
-                theirs = Decider(config, self._study.options.get()).present(probabilities)
+                decided = Decider(config, self._study.options.get()).present(probabilities)
+                # A class can be remembered when its check comes. An area sways no outline.
+                theirs = (
+                    _UNCHECKED if cells["may_be_checked"][row] else present
+                    for row, present in zip(rows, decided, strict=True)
+                )
             for row, cell in zip(rows, theirs, strict=True):
                 found[row] = cell
         return found
@@ -233,8 +239,8 @@ class OverviewReader:
 
     def _prediction(self, cell: Any) -> BriefAnswer:
         classes, exclusive = self._study.classes, self._study.settings.exclusive
-        if cell is None or cell == _HIDDEN:
-            return HIDDEN_ANSWER if cell else NO_ANSWER
+        if cell in _BLANKS:
+            return _BLANKS[cell]
         if isinstance(cell, frozenset):
             return answers.of_areas(dict(cell), classes)
         findings = with_present(cell, [c.id for c in classes], exclusive)

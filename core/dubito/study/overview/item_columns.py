@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Text, case, cast, func, select
 
+from dubito.study.blindness import HAS_BLIND_ANSWER
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import (
     cases,
@@ -23,7 +24,7 @@ from dubito.study.ranking import filters
 from dubito.study.ranking.id_lists import read_ids
 from dubito.study.records import DISPUTED_BELOW
 from dubito.study.splits.splits import Splitter, stored_group
-from dubito.study.vocabulary import ItemState, Status
+from dubito.study.vocabulary import ItemState, Split, Status
 
 _AT_ONCE = 4000
 _PATIENT = "Patient "
@@ -50,6 +51,7 @@ _COLUMNS = {
     "patient": func.coalesce(_NAMED_PATIENT.limit(1).scalar_subquery(), _NUMBERED_PATIENT),
     "split": groups.c.split,
     "state": _STATE,
+    "may_be_checked": case((groups.c.split == Split.TRAIN, False), else_=~HAS_BLIND_ANSWER),
     "revision_id": func.coalesce(items.c.revision_id, 0),
     "rater": func.coalesce(raters.c.name, ""),
     "origin": revisions.c.origin,

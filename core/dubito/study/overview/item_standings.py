@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 
 from dubito.geometry import Rect
-from dubito.study.blindness import HIDES_MODEL, is_blind_answer
+from dubito.study.blindness import HAS_BLIND_ANSWER, HIDES_MODEL
 from dubito.study.cases.detections import forget_around
 from dubito.study.catalogue.items import COMMENT
 from dubito.study.db.database import Database
@@ -93,9 +93,7 @@ _STANDING = select(
     BEGUN.label("has_draft"),
     HIDES_MODEL.label("hides_model"),
     _IS_WITH_TEAM.label("is_with_team"),
-    ((groups.c.split != Split.TRAIN) & exists().where(_IS_ITS, is_blind_answer(_any))).label(
-        "measures_model"
-    ),
+    ((groups.c.split != Split.TRAIN) & HAS_BLIND_ANSWER).label("measures_model"),
 ).select_from(
     items.join(images)
     .join(groups)
