@@ -178,15 +178,27 @@ def test_a_relabelling_trains_but_never_measures_and_the_models_own_answers_do_n
     study, before = session.study, evidence(session.study)
     report = edit(session, [1, 3, 72, 73, 202], RED)
     assert reported(report, RED) == (
-        "Relabelled 4 items. Left alone: 1 that needed no change. The model had said the same of 1 "
-        "item, which will not teach it. For 1 item, the model is still measured on the earlier, "
-        "blind label."
+        "Relabelled 4 items. Left alone: 1 that needed no change. The model will not learn from 1 "
+        "label, which would only teach it its own answers. For 1 item, the model is still measured "
+        "on the earlier, blind label."
     )
     taught = {k.item_id: k for k in study.labels.in_force(Split.TRAIN)}
     assert taught[1].class_ids == taught[73].class_ids == [1] and 72 not in taught
     assert taught[73].is_model_assisted and not study.checks.answers([72, 73])
     assert edit(session, [202, 203], Requeue.TO_DO).spared == {Spared.MEASURES: 2}
     assert evidence(study) == before
+
+
+@pytest.mark.parametrize("choice", [SelectionReason.REVIEW, SelectionReason.IMPORT])
+def test_changing_one_finding_does_not_teach_the_model_its_other_answers(tmp_path, choice):
+    with Session(marked_study(tmp_path, TaskKind.MULTILABEL, 4, held_out=1)) as session:
+        study, findings = session.study, {1: PRESENT, 2: ABSENT, 3: ABSENT}
+        in_bulk = LabelSubmission(findings, "Bo", Origin.BULK, choice)
+        study.labels.import_many({1: in_bulk, 2: in_bulk})
+        assert edit(session, [1], SetFindings({3: PRESENT}, keeps_others=True)).confirmed == 1
+        edit(session, [2], SetFindings(dict.fromkeys(findings, ABSENT)))
+        assert [study.items.get(k).label_words for k in (1, 2)] == ["red, blue", "No finding"]
+        assert [k.item_id for k in study.labels.in_force(Split.TRAIN)] == [2]
 
 
 def test_steps_are_undone_one_by_one_to_just_what_was_there(session):

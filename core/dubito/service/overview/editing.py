@@ -45,7 +45,7 @@ class EditReport:
     changed_ids: list[int] = field(default_factory=list)
     spared: Counter[Spared] = field(default_factory=Counter)
     confirmed: int = 0
-    """Of the changed items, those whose label only repeats the model's answer, and never trains."""
+    """Of the changed items, those whose label holds the model's own answer, and never trains."""
     still_measuring: int = 0
     """Of the changed items, those whose earlier blind answer goes on measuring the model."""
     not_reached: int = 0
@@ -273,7 +273,8 @@ def _relabel(
             continue
         is_persons = item.origin is not None and item.origin not in UNREVIEWED
         is_free = not is_persons and item.status is not Status.REFERRED
-        confirms = is_free and _repeats(new, predictions[item.item_id])
+        keeps_models = new.keeps_rest and item.origin in UNREVIEWED
+        confirms = keeps_models or (is_free and _repeats(new, predictions[item.item_id]))
         labels[item.item_id] = LabelSubmission(
             new.marks,
             rater,

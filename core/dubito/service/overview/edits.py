@@ -16,6 +16,8 @@ from dubito.study.study import Study
 class NewMarks:
     marks: Findings | np.ndarray
     objects: np.ndarray | None = None
+    keeps_rest: bool = False
+    """Whether a part of it is the old label's, which the rater did not answer for."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class SetFindings:
             own = old.get(class_id)
             stays = own is not None and own.presence is finding.presence and not own.by_model
             new[class_id] = own if own and stays else finding
-        return None if new == old else NewMarks(new)
+        return None if new == old else NewMarks(new, keeps_rest=len(new) > len(self.findings))
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Reclassify:
         ):
             return None
         raster = merged_raster(study.labels.raster(item.revision_id), {self.old_id: self.new_id})
-        return NewMarks(raster, study.labels.objects(item.revision_id))
+        return NewMarks(raster, study.labels.objects(item.revision_id), keeps_rest=True)
 
 
 class Requeue(Enum):

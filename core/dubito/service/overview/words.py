@@ -68,8 +68,8 @@ def reported(report: EditReport, edit: Edit | None) -> str:
         sentences.append(f"Left alone: {', '.join(spared)}.")
     if report.confirmed:
         sentences.append(
-            f"The model had said the same of {counted(report.confirmed, 'item')}, which will not "
-            "teach it."
+            f"The model will not learn from {counted(report.confirmed, 'label')}, which would "
+            "only teach it its own answers."
         )
     if report.still_measuring:
         sentences.append(

@@ -227,7 +227,8 @@ def _may_stand_unreviewed(row: dict[str, Any], item: Any) -> bool:
         return False
     if item.revision_id is None:
         return item.status in (Status.OPEN, Status.SKIPPED)
-    is_outdone = item.origin == Origin.MODEL and row["origin"] == Origin.BULK
+    is_confirmed_here = item.origin == Origin.BULK and row["choice"] == SelectionReason.REVIEW
+    is_outdone = row["origin"] == Origin.BULK and (item.origin == Origin.MODEL or is_confirmed_here)
     return bool(is_outdone or (item.origin == row["origin"] and item.choice == row["choice"]))
 
 
