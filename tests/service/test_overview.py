@@ -275,6 +275,8 @@ def test_one_finding_changes_and_the_others_stay_in_a_study_with_no_model(tmp_pa
         assert listed(session, table, prediction=AnswerKind.MISSING) == list(range(1, 9))
         assert listed(session, table, patient=" h-1") == [2, 3]
         assert listed(session, table, patient=table.patient[3]) == [4]
+        word, number = table.patient[3].split()
+        assert word == "Alias" and listed(session, table, patient=number) == []
         assert not study.checks.answers([4, 5])
         colours = dot_colours(table, ColourBy.LABEL, session.classes, "No finding")
         named = [colours.legend[k][0] for k in colours.entries[:6]]

@@ -72,7 +72,7 @@ class FilterPanel(QWidget):
             self._limit(*each) for each in zip(("Least", "Most"), ANY_DHC, strict=True)
         )
         self.name = QLineEdit(placeholderText="File or folder", clearButtonEnabled=True)
-        self.patient = QLineEdit(placeholderText="Name or id", clearButtonEnabled=True)
+        self.patient = QLineEdit(placeholderText="Real id, or alias", clearButtonEnabled=True)
         self.only_selected = QCheckBox("Only the selected")
         self.clear = QPushButton("Clear", autoDefault=False)
         self.clear.setAccessibleName("Clear the filters")

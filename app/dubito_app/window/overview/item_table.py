@@ -46,6 +46,8 @@ _MEANINGS = {
     OverviewColumn.PREDICTION: f"The model’s answer. {DIFFERS} marks one unlike the label.",
     OverviewColumn.DHC: DHC_MEANING,
     OverviewColumn.ORIGIN: "How the label was given.",
+    OverviewColumn.PATIENT: "An alias stands for an id that the study does not keep, for privacy. "
+    "Type the real id in the Patient filter to find that patient’s images.",
     OverviewColumn.SPLIT: SETS_MEANING,
 }
 

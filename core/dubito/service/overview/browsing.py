@@ -11,6 +11,7 @@ from dubito.service.labelling.listeners import Listeners
 from dubito.service.overview.answers import Tag
 from dubito.service.overview.table import OverviewColumn, OverviewTable, tag_counts
 from dubito.service.session import Session
+from dubito.study.overview.item_columns import ALIAS
 from dubito.study.ranking.filters import as_searched
 from dubito.study.vocabulary import ItemState, Origin, Split
 
@@ -128,7 +129,14 @@ class Browsing:
             yield np.isin(table.ids, np.fromiter(wanted.only_ids, int))
 
     def _of_patient(self, table: OverviewTable, typed: str) -> np.ndarray:
-        """The one patient of that name or id if there is one, or else all whose name holds it."""
-        text, numbered = typed.casefold(), self._session.study.item_columns.numbered_patient(typed)
-        is_exact = table.patient.where(lambda name: name == numbered or name.casefold() == text)
-        return is_exact if is_exact.any() else table.patient.where(lambda k: text in k.casefold())
+        """The one patient of that name or id if there is one, or else all whose name holds it.
+
+        An alias must be typed in full, lest an unknown id should find somebody else.
+        """
+        text, alias = typed.casefold(), self._session.study.item_columns.alias_of(typed)
+        is_exact = table.patient.where(lambda name: name == alias or name.casefold() == text)
+        if is_exact.any():
+            return is_exact
+        return table.patient.where(
+            lambda name: text in name.casefold() and not name.startswith(ALIAS)
+        )

@@ -27,14 +27,15 @@ from dubito.study.splits.splits import Splitter, stored_group
 from dubito.study.vocabulary import ItemState, Split, Status
 
 _AT_ONCE = 4000
-_PATIENT = "Patient "
+ALIAS = "Alias "
+"""With a number, it stands for a patient whose id the study does not keep."""
 _NAMED_PATIENT = select(cases.c.patient).where(
     cases.c.image_id == items.c.image_id,
     cases.c.frame == items.c.frame,
     cases.c.outline.is_(None),
     cases.c.patient != "",
 )
-_NUMBERED_PATIENT = case((groups.c.is_patient, _PATIENT + cast(groups.c.id, Text)), else_="")
+_ALIASED_PATIENT = case((groups.c.is_patient, ALIAS + cast(groups.c.id, Text)), else_="")
 _STATE = case(
     (items.c.status == Status.REFERRED, ItemState.QUESTION),
     (items.c.status == Status.UNUSABLE, ItemState.UNUSABLE),
@@ -48,7 +49,7 @@ _STATE = case(
 _COLUMNS = {
     "id": items.c.id,
     "name": images.c.search_name,
-    "patient": func.coalesce(_NAMED_PATIENT.limit(1).scalar_subquery(), _NUMBERED_PATIENT),
+    "patient": func.coalesce(_NAMED_PATIENT.limit(1).scalar_subquery(), _ALIASED_PATIENT),
     "split": groups.c.split,
     "state": _STATE,
     "may_be_checked": case((groups.c.split == Split.TRAIN, False), else_=~HAS_BLIND_ANSWER),
@@ -103,11 +104,11 @@ class ItemColumns:
         theirs = select(drafts.c.item_id).where(drafts.c.is_begun, drafts.c.second_rater == rater)
         return read_ids(self._database, theirs)
 
-    def numbered_patient(self, patient_id: str) -> str | None:
-        """The study keeps only a digest of an id, and lists its patient by a number."""
+    def alias_of(self, patient_id: str) -> str | None:
+        """The study keeps only a digest of an id, and lists its patient by an alias."""
         with self._database.reading() as connection:
             group = stored_group(connection, Splitter(connection, seed=0).patient(patient_id).key)
-        return None if group is None else f"{_PATIENT}{group.id}"
+        return None if group is None else f"{ALIAS}{group.id}"
 
 
 def _conditions(ascending_ids: Sequence[int]) -> list[Any]:
