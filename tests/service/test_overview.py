@@ -3,10 +3,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
+import torch
 
 from dubito.editing.findings import ABSENT, PRESENT, as_text
 from dubito.errors import StorageError, StudyInUseError
 from dubito.evaluation import guarantees
+from dubito.learning.tasks.whole_image.task import WholeImageTask
 from dubito.service.labelling.answers import Remark, put_aside
 from dubito.service.labelling.whole_image_editor import WholeImageEditor
 from dubito.service.overview import editing, likeness, reading
@@ -20,6 +22,7 @@ from dubito.service.overview.table import OverviewColumn, natural_order
 from dubito.service.overview.words import reported
 from dubito.service.queues import Filter, as_listed, review_queue
 from dubito.service.session import Session
+from dubito.steps import finish
 from dubito.study.labels.stored_drafts import DraftKey
 from dubito.study.records import LabelSubmission
 from dubito.study.settings import TaskKind
@@ -321,6 +324,15 @@ def test_the_map_keeps_like_with_like_beyond_its_sample(session, monkeypatch):
     assert (list(likeness.growing_map(session, table.ids))[-1].points_of(table) == points).all()
     left = likeness.lassoed(points, np.array([[-1, -1], [0.5, -1], [0.5, 2], [-1, 2]]))
     assert left.tolist() == np.flatnonzero(points[:, 0] < 0.5).tolist()
+
+
+def test_an_image_that_was_read_only_to_be_shown_is_on_the_map(session):
+    study, ids = session.study, np.array([80, 81])
+    shutil.rmtree(study.folder / "cache")
+    task = WholeImageTask(study, torch.device("cpu"))
+    model = task.restore(study.versions.active())
+    finish(task.predict_first(model, [study.items.get(80)], in_full=True))
+    assert list(likeness.growing_map(session, ids))[-1].ids.tolist() == [80]
 
 
 @pytest.mark.parametrize("task", list(TaskKind))

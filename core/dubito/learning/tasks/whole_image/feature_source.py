@@ -66,6 +66,8 @@ class FeatureSource(FeatureExtractor):
             (features,) = yield from self.of_pictures([pictures], with_maps=True)
             size = 0 if features.last_map is None else features.last_map.nbytes
             self._recent.put(key, features, size + features.vectors.nbytes)
+            if not self.cached([item.id]):  # Once it has a score, nothing else may read it.
+                self._store([(item, features)])
         return features
 
     def _store(self, read: Iterable[tuple[Item, Features | UnreadableFileError]]) -> None:
