@@ -5,6 +5,7 @@ from PySide6.QtTest import QTest
 from dubito.service.overview.table import OverviewColumn
 from dubito.study.records import ItemScore
 from dubito_app.window.labelling.queues.queue_row import status_words
+from tests.app.test_cases import Pathologist
 
 LEFT, Keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier
 
@@ -71,6 +72,30 @@ def test_a_selection_is_shared_relabelled_undone_and_opened(opened, well_taught,
     assert not overview.isVisible() and workspace.editor.item.id == 90
     workspace.editor.choose(1, "Ann")  # Its prediction was listed, which blind mode cannot undo.
     assert study.labels.history(90)[-1].prediction_shown
+
+
+def test_it_opens_from_the_score_view_and_leads_back_to_the_case(
+    counted_folder, window, hand, until
+):
+    def overview_from_cases():
+        doctor.take_keys()
+        doctor.key(Qt.Key.Key_4, Keys.ControlModifier)
+        window.turns.finish()
+        until(lambda: window.workspace.overview.browsing.table is not None)
+        return window.workspace.overview
+
+    doctor = Pathologist(window, hand, until)
+    doctor.open(counted_folder)
+    doctor.view.controller.open(3)
+    doctor.settle()
+    overview_from_cases().reject()
+    window.turns.finish()
+    doctor.settle()
+    assert doctor.view.current.slide_id == 3
+    table = overview_from_cases().table
+    QTest.mouseDClick(table.viewport(), LEFT, pos=middle(table, 0))
+    window.turns.finish()
+    assert window.workspace.editor.item.id == 1
 
 
 def test_a_presentation_shows_no_name_or_patient(opened, counted, window, hand, until):

@@ -26,6 +26,7 @@ from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.keys_dialog import KeysDialog
 from dubito_app.window.labelling.segment.workspace import MaskWorkspace
 from dubito_app.window.labelling.whole_image.workspace import WholeImageWorkspace
+from dubito_app.window.labelling.workspace import Workspace
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.presentation.demos import Demos
 from dubito_app.window.presentation.tour import Tour
@@ -216,6 +217,8 @@ class MainWindow(QMainWindow):
         self.workspace.image_area.pointer_described.connect(self.status.pointer.setText)
         self.workspace.counted.connect(self._show_counts)
         self.commands.bind({"close": self.leave_study})
+        if isinstance(self.workspace, CaseWorkspace):
+            self.commands.bind({"overview": self._visit_overview})
         if session.writable:
             self.commands.bind({"classes": partial(self._edit_classes, session)})
         self._pages.setCurrentIndex(self._pages.addWidget(self.workspace))
@@ -229,10 +232,11 @@ class MainWindow(QMainWindow):
         self.tour.take_view(self.workspace)
         self._show_counts()
 
-    def switch_view(self, is_scoring: bool) -> None:
+    def switch_view(self, is_scoring: bool, viewpoint: Viewpoint | None = None) -> None:
+        """With no `viewpoint`, the other view shows what this one does."""
         self.turns.finish()
         if self.workspace is not None and is_scoring != isinstance(self.workspace, CaseWorkspace):
-            folder, viewpoint = self.workspace.session.folder, self.workspace.viewpoint
+            folder, viewpoint = self.workspace.session.folder, viewpoint or self.workspace.viewpoint
             switch = partial(self.preferences.remember_scoring, folder, is_scoring)
             if (link := self.workspace.session.link_state) and not link.is_online:
                 self.workspace.notify("Changing the view needs the connection.", urgent=True)
@@ -240,6 +244,22 @@ class MainWindow(QMainWindow):
                 self._rebuild(switch, viewpoint)
         for name, scores in _VIEWS.items():
             self.commands[name].setChecked(scores == isinstance(self.workspace, CaseWorkspace))
+
+    def _visit_overview(self) -> None:
+        """It is a part of the Label view. Closing it leads back, unless an item was opened."""
+        viewpoint = self.workspace.viewpoint if self.workspace else None
+
+        def go_back(has_opened_item: int) -> None:
+            if not has_opened_item:
+                self.turns.add(partial(self.switch_view, True, viewpoint))
+
+        def show() -> None:
+            if isinstance(self.workspace, Workspace):
+                overview = self.workspace.show_overview()
+                overview.finished.connect(go_back, Qt.ConnectionType.SingleShotConnection)
+
+        self.switch_view(False)
+        self.turns.add(show)
 
     def restyle(self, change: Callable[[], object]) -> None:
         """Make a change to the theme or to presentation mode, and draw everything again."""

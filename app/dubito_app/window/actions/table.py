@@ -377,7 +377,7 @@ _NOT_FOR_CASES = {
     *(*PAINTING_TOOLS, "reclassify", "delete"),
     *("spare", "rest_background", "newer", "by_object"),
     *("import_folder", "import_files", "whole", "previous_frame", "next_frame"),
-    *("label_queue", "review_queue", "overview", "assign"),
+    *("label_queue", "review_queue", "assign"),
 }
 
 

@@ -124,6 +124,14 @@ class Workspace(StudyView):
         """After the item in hand has been given a label behind the editor."""
         self._study_changed()
 
+    def show_overview(self) -> OverviewDialog:
+        self.require_saved()
+        self.overview = self.overview or self._new_overview()
+        review = self.queues.review
+        is_second = self.queues.current is review and review.filter().view is View.SECOND
+        self.overview.present(review.model.ids if is_second else ())
+        return self.overview
+
     def _show_image(self, image_id: int) -> None:
         self.navigator.go_to(middle_item(self.session, image_id).id)
 
@@ -225,7 +233,7 @@ class Workspace(StudyView):
                 "next": self.navigator.advance,
                 "label_queue": partial(self._show_queue, self.queues.label),
                 "review_queue": partial(self._show_queue, self.queues.review),
-                "overview": self._show_overview,
+                "overview": self.show_overview,
                 "history": partial(self.history.show_item, self.canvas),
                 "agreement": self.history.show_agreement,
                 "blind": self._switch_blindness,
@@ -286,13 +294,6 @@ class Workspace(StudyView):
             self.queues.setCurrentWidget(queue)
         elif waiting := queue.with_messages(None):
             self.navigator.go_to(waiting[0].id)
-
-    def _show_overview(self) -> None:
-        self.require_saved()
-        self.overview = self.overview or self._new_overview()
-        review = self.queues.review
-        is_second = self.queues.current is review and review.filter().view is View.SECOND
-        self.overview.present(review.model.ids if is_second else ())
 
     def _new_overview(self) -> OverviewDialog:
         overview = OverviewDialog(self, self.session, self._preferences, self.editor.note_listed)

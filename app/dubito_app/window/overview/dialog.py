@@ -36,7 +36,7 @@ class OverviewDialog(QDialog):
     labels_changed = Signal()
     closed_after_changes = Signal()
     item_wanted = Signal(int)
-    """It has closed by then."""
+    """It has closed by then, as accepted."""
 
     def __init__(
         self,
@@ -151,7 +151,7 @@ class OverviewDialog(QDialog):
             self._put_away()
 
     def _open(self, item_id: int) -> None:
-        self.reject()
+        self.accept()
         self.item_wanted.emit(item_id)
 
     def _put_away(self) -> None:

@@ -31,7 +31,7 @@ _TOOLBAR = (
 
 class SlideImageArea(ImageArea):
     def __init__(self, session: Session, actions: Actions) -> None:
-        toolbar = _TOOLBAR if session.is_remote else (*_TOOLBAR, None, "case_report")
+        toolbar = _TOOLBAR if session.is_remote else (*_TOOLBAR, None, "overview", "case_report")
         super().__init__(session, actions, toolbar, "refer")
         self._add_tools((*CASE_TOOLS, *REDRAWING_TOOLS, None, "pan", *LINE_TOOLS))
         self.confidence.hide()
