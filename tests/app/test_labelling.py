@@ -1,5 +1,6 @@
 """The main job, through the window, with mouse and key events."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -52,7 +53,14 @@ def test_from_no_labels_to_a_measured_model(opened, study, hand, until, monkeypa
     monkeypatch.setattr(accuracy_text, "LEAST_FOR_A_FIGURE", 1)
     workspace.loop_bridge.version_changed.emit()
     assert "(Dice), in 1 check" in learning.dice.text()
-    assert learning.curve.line.getData()[0][-1] == 5
+    newest = workspace.loop_bridge.versions[-1]
+    earlier = replace(newest, figures=replace(newest.figures, labels=2))
+    for versions in ([newest, newest], [earlier, newest]):  # One dot makes no curve.
+        monkeypatch.setattr(type(workspace.loop_bridge), "versions", versions)
+        workspace.loop_bridge.version_changed.emit()
+        assert learning.axis.isVisibleTo(learning) == (earlier in versions)
+    assert learning.curve.line.getData()[0].tolist() == [2, 5]
+    assert learning.version.text() == f"Version {newest.id}"
     workspace.loop_bridge.loop.train(60)
     until(lambda: dice(workspace.editor.draft.corrected(), truth_of(workspace.editor.item)) > 0.9)
 

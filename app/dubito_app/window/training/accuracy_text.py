@@ -3,6 +3,16 @@
 from dubito.metrics.intervals import LEAST_FOR_A_FIGURE
 from dubito.study.records import RoundMetrics
 from dubito.study.settings import Settings
+from dubito.study.vocabulary import Outcome
+
+OUTCOMES = {
+    Outcome.UNCHECKED: "not compared",
+    Outcome.PROMOTED: "no worse than before",
+    Outcome.REJECTED: "worse than before",
+    Outcome.STARTER: "the starter model",
+    Outcome.FROM_FILE: "from a model file",
+}
+"""How a version stands against the one before it."""
 
 
 def has_figure(figures: RoundMetrics) -> bool:

@@ -17,7 +17,7 @@ from dubito_app.messages import counted
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.preferences import Preferences
-from dubito_app.window.training.accuracy_text import accuracy_in_words, has_figure
+from dubito_app.window.training.accuracy_text import OUTCOMES, accuracy_in_words, has_figure
 from dubito_app.window.training.effort import Effort
 from dubito_app.window.training.learning_curve import LearningCurve
 from dubito_app.window.training.loop_bridge import LoopBridge
@@ -38,11 +38,6 @@ _MEANINGS = {
     TaskKind.SEGMENT: "How well the model’s outlines overlap the labels, from 0 to 1.",
     TaskKind.CLASSIFY: "The share of items to which the model gives the class of their label.",
     TaskKind.MULTILABEL: "How well the model’s findings match the labels, from 0 to 1.",
-}
-_STANDING = {
-    Outcome.UNCHECKED: "not yet checked",
-    Outcome.STARTER: "the starter model",
-    Outcome.FROM_FILE: "from a model file",
 }
 
 
@@ -152,7 +147,8 @@ class LearningPanel(QWidget):
         if active is None:
             self.version.setText("No model yet")
             return
-        self.version.setText(f"Version {active.id}, {_STANDING.get(active.outcome, 'checked')}")
+        standing = "" if active.outcome is Outcome.UNCHECKED else f", {OUTCOMES[active.outcome]}"
+        self.version.setText(f"Version {active.id}{standing}")
         description = describe_model(self._session, active)
         self.description.setText(description.short)
         self.description.setVisible(bool(description.short) and not PRIVACY_MODE.is_on)
@@ -163,16 +159,18 @@ class LearningPanel(QWidget):
         figures = active.figures
         self.caveat.setText(_caveat(figures))
         self.caveat.setVisible(bool(self.caveat.text()))
-        if measured := [version for version in versions if has_figure(version.figures)]:
-            # Figures that were measured otherwise would make a false fall or rise.
-            alike = [
-                version
-                for version in measured
-                if not version.figures.audit_accepted
-                and (figures.audit_before_objects or not version.figures.audit_before_objects)
-            ]
+        measured = [version for version in versions if has_figure(version.figures)]
+        # Figures that were measured otherwise would make a false fall or rise.
+        drawn = [
+            version
+            for version in measured
+            if not version.figures.audit_accepted
+            and (figures.audit_before_objects or not version.figures.audit_before_objects)
+        ] or measured
+        has_course = len({version.figures.labels for version in drawn}) > 1
+        self._chart.setVisible(has_course)
+        if has_course:
             if self.curve is None:
                 self.curve = LearningCurve()
                 self._chart_layout.insertWidget(0, self.curve)
-            self.curve.draw(alike or measured, bool(self.axis.currentIndex()))
-            self._chart.show()
+            self.curve.draw(drawn, bool(self.axis.currentIndex()))

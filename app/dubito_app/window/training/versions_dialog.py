@@ -3,18 +3,9 @@
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTreeWidgetItem, QWidget
 
 from dubito.study.settings import Settings
-from dubito.study.vocabulary import Outcome
 from dubito_app import theme
-from dubito_app.window.training.accuracy_text import accuracy_in_words, has_figure
+from dubito_app.window.training.accuracy_text import OUTCOMES, accuracy_in_words, has_figure
 from dubito_app.window.training.loop_bridge import LoopBridge
-
-_CHECKS = {
-    Outcome.UNCHECKED: "Not yet checked",
-    Outcome.PROMOTED: "No worse than before",
-    Outcome.REJECTED: "Worse than before",
-    Outcome.STARTER: "The starter model",
-    Outcome.FROM_FILE: "From a model file",
-}
 
 
 class VersionsDialog(QDialog):
@@ -35,7 +26,7 @@ class VersionsDialog(QDialog):
                 else f"{version.id}",
                 version.created_at.astimezone().strftime("%d %b %Y, %H:%M:%S"),
                 f"{figures.labels:,}",
-                _CHECKS[version.outcome],
+                OUTCOMES[version.outcome].capitalize(),
                 accuracy_in_words(settings, figures) if has_figure(figures) else "Too few checks",
             ]
             QTreeWidgetItem(self.table, cells).setDisabled(
