@@ -83,7 +83,8 @@ def test_frames_are_checked_blind_resumed_and_signed(
     assert dialog.frames.title.text() == "Frame 5 of 10"
     for _ in range(6):
         answer()
-    assert dialog.ending.verdict.text() == "Clear of the cut-off of 1%."
+    assert dialog.ending.verdict.text() == "Clearly above the cut-off of 1%."
+    assert dialog.ending.whose.text() == "P1 · PR"
     number = dialog.ending.title.text()
     QTest.keyClick(dialog, Key.Key_Return)
     assert doctor.dialog(SignDialog).signature().decision is Decision.ACCEPTED

@@ -146,7 +146,9 @@ def stated(study: Study, known: list[GuaranteeStanding]) -> Statement:
             details[-1],
         ]
     elif accepted:
-        details.append(f"Answers of the model’s that now stand as labels: {accepted:,}.")
+        details.append(
+            f"You have accepted {counted(accepted, 'answer')} from the model, unreviewed."
+        )
     if accepted and not standing.state:
         imported = "This study has no guarantee. The model’s answers in it were imported."
         standing = replace(standing, headline="There is no newer guarantee." if known else imported)

@@ -12,6 +12,7 @@ from dubito.service.session import Session
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.scoring.audit import words
 from dubito_app.window.scoring.audit.dialog import AuditDialog
+from dubito_app.window.scoring.case_rows import pool_title
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.scoring.worklist_controller import WorklistController
 from dubito_app.window.widgets import dialogs
@@ -79,12 +80,12 @@ class AuditActions(QObject):
             self._jobs.start(
                 "Drawing the frames",
                 lambda progress: open_audit(self._session, slide_id, progress),
-                partial(self._show, pool.count),
+                partial(self._show, pool.count, pool_title(pool)),
             )
 
-    def _show(self, count: SlideScore, audit: OpenAudit) -> None:
+    def _show(self, count: SlideScore, title: str, audit: OpenAudit) -> None:
         """It covers the window, whose grades and scores are put away meanwhile."""
-        dialog = AuditDialog(self._workspace, audit, count, self._controller.editor.rater)
+        dialog = AuditDialog(self._workspace, audit, count, title, self._controller.editor.rater)
         dialog.setGeometry(self._workspace.window().geometry())
         dialog.finished.connect(self._workspace.show)
         dialog.finished.connect(self.changed)

@@ -31,9 +31,12 @@ _READ_AHEAD = 2
 class AuditDialog(QDialog):
     sign_wanted = Signal()
 
-    def __init__(self, parent: QWidget, audit: OpenAudit, count: SlideScore, rater: str) -> None:
+    def __init__(
+        self, parent: QWidget, audit: OpenAudit, count: SlideScore, title: str, rater: str
+    ) -> None:
+        """`title` names the patient and the marker."""
         super().__init__(parent)
-        self._count = count
+        self._count, self._title = count, title
         self.setWindowTitle("Check frames")
         self._audit, self._rater, self._pool = audit, rater, Pool(self, threads=1)
         self.frames, self.ending = FramePage(), EndingPage()
@@ -249,7 +252,7 @@ class AuditDialog(QDialog):
         self.number = self._goal = index.frames
         more = words.more_frames(progress) if progress.next_look else ""
         self.frames.view.clear()
-        self.ending.whose.setText(f"{index.frames} of {index.frames} frames checked")
+        self.ending.whose.setText(self._title)
         said = words.ending(progress, index, self._count, self._audit.cut_offs)
         self.ending.show_ending(said, more)
         self._pages.setCurrentWidget(self.ending)

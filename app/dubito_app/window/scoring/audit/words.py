@@ -44,10 +44,19 @@ def _verdict(progress: AuditProgress, index: AuditedIndex, cut_offs: Sequence[fl
         verdict = f"The score could still lie on either side of {_listed(crossed)}."
         return Ending(title="Not clear yet", verdict=verdict, wants_more=True)
     number, detail = case_text.audited_headline(index)
-    verdict = f"Clear of {_listed(cut_offs)}." if cut_offs else "This marker has no cut-off."
+    verdict = _sides(index.estimate.value, cut_offs) if cut_offs else "This marker has no cut-off."
     if crossed:
         verdict = f"The score lies too near {_listed(crossed)} for frames to settle it."
     return Ending(title=number, verdict=verdict, detail=detail)
+
+
+def _sides(score: float, cut_offs: Sequence[float]) -> str:
+    sides = {
+        "above": [cut_off for cut_off in cut_offs if cut_off <= score],
+        "below": [cut_off for cut_off in cut_offs if cut_off > score],
+    }
+    said = (f"{side} {_listed(theirs)}" for side, theirs in sides.items() if theirs)
+    return f"Clearly {', and '.join(said)}."
 
 
 def more_frames(progress: AuditProgress) -> str:
