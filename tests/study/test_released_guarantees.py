@@ -72,7 +72,7 @@ def test_a_guarantee_reads_as_it_did_and_can_be_accepted_and_disproved(released)
     with released("passed", PASSED) as study:
         said = " ".join(statement(study).lines)
         assert "Of the other 40, at most 20% are wrong, with 95% confidence" in said
-        assert "at most 4 items. The cut-off is at a DHC of 0.800" in said
+        assert "wrong on at most 4 items. The cut-off is at a DHC of 0.800" in said
         assert "no limit on missed positives" in said
         assert guarantees.accept(study) == 40
         contradict(study, ORDER[1:11:2])

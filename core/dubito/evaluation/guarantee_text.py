@@ -147,7 +147,7 @@ def stated(study: Study, known: list[GuaranteeStanding]) -> Statement:
         ]
     elif accepted:
         details.append(
-            f"You have accepted {counted(accepted, 'answer')} from the model, unreviewed."
+            f"The study holds {counted(accepted, 'answer')} from the model that nobody has reviewed."
         )
     if accepted and not standing.state:
         imported = "This study has no guarantee. The model’s answers in it were imported."
@@ -289,9 +289,9 @@ def _of_whole_answers(
         share, these = left / (left + count), f"these {left:,} items" if left > 1 else "1 item"
         headline = f"Review {these} ({share:.0%}). Of the other {count:,}, {promise}"
     return headline, [
-        f"That is at most {counted(covered.most_wrong, 'item')}. The cut-off is at a "
-        f"{plan.measure} of {covered.level:.3f}. Above it, {bound.errors:,} of {bound.checks:,} "
-        "spot checks found the model wrong."
+        f"So the model is wrong on at most {counted(covered.most_wrong, 'item')}. The cut-off is "
+        f"at a {plan.measure} of {covered.level:.3f}. Above it, {bound.errors:,} of "
+        f"{bound.checks:,} spot checks found the model wrong."
     ]
 
 
