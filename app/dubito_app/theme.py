@@ -10,7 +10,18 @@ from typing import cast
 import pyqtgraph as pg
 import qtawesome
 from PySide6.QtCore import QRect, QSize, Qt
-from PySide6.QtGui import QAction, QColor, QFont, QIcon, QImage, QPalette, QPixmap, QShowEvent
+from PySide6.QtGui import (
+    QAction,
+    QColor,
+    QFont,
+    QIcon,
+    QImage,
+    QPainter,
+    QPalette,
+    QPen,
+    QPixmap,
+    QShowEvent,
+)
 from PySide6.QtWidgets import (
     QAbstractButton,
     QApplication,
@@ -112,6 +123,9 @@ def icon(name: str, colour: str = "text") -> QIcon:
 def swatch(colour: str) -> QIcon:
     pixmap = QPixmap(28, 28)
     pixmap.fill(QColor(colour))
+    with QPainter(pixmap) as painter:  # White would vanish on the light theme.
+        painter.setPen(QPen(QColor(0, 0, 0, 90), 4))
+        painter.drawRect(pixmap.rect())
     icon = QIcon(pixmap)
     icon.addPixmap(pixmap, QIcon.Mode.Selected)
     return icon

@@ -56,7 +56,7 @@ def test_from_no_labels_to_a_measured_model(opened, study, hand, until, monkeypa
     newest = workspace.loop_bridge.versions[-1]
     earlier = replace(newest, figures=replace(newest.figures, labels=2))
     for versions in ([newest, newest], [earlier, newest]):  # One dot makes no curve.
-        monkeypatch.setattr(type(workspace.loop_bridge), "versions", versions)
+        monkeypatch.setattr(workspace.loop_bridge, "versions", versions)
         workspace.loop_bridge.version_changed.emit()
         assert learning.axis.isVisibleTo(learning) == (earlier in versions)
     assert learning.curve.line.getData()[0].tolist() == [2, 5]

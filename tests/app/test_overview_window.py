@@ -1,10 +1,15 @@
+from unittest.mock import Mock
+
 import numpy as np
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QTreeWidgetItem
 
 from dubito.service.overview.table import OverviewColumn
 from dubito.study.records import ItemScore
 from dubito_app.window.labelling.queues.queue_row import status_words
+from dubito_app.window.overview.cells import write
+from dubito_app.window.overview.count_table import CountTable
 from tests.app.test_cases import Pathologist
 
 LEFT, Keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier
@@ -72,6 +77,44 @@ def test_a_selection_is_shared_relabelled_undone_and_opened(opened, well_taught,
     assert not overview.isVisible() and workspace.editor.item.id == 90
     workspace.editor.choose(1, "Ann")  # Its prediction was listed, which blind mode cannot undo.
     assert study.labels.history(90)[-1].prediction_shown
+
+
+def test_the_keys_and_a_range_stay_with_their_items_when_rows_move(
+    opened, well_taught, hand, until
+):
+    workspace = opened(well_taught("classify"))
+    overview = overview_of(workspace, hand, until)
+    browsing, table = overview.browsing, overview.table
+    browsing.sort((OverviewColumn.DHC, False))
+    ids = browsing.table.ids[browsing.rows].tolist()
+    QTest.mouseClick(table.viewport(), LEFT, pos=middle(table, 2))
+    workspace.session.study.scores.store(1, {ids[-1]: ItemScore(0, 0, [0.3, 0.3, 0.4])})
+    overview.loader.follow([ids[-1]])
+    overview.loader.read_now()
+    until(lambda: browsing.table.ids[browsing.rows[0]] == ids[-1])
+    QTest.keyClick(table, Qt.Key.Key_Down, Keys.ShiftModifier)
+    assert set(browsing.selected_ids.tolist()) == set(ids[2:4])
+    browsing.sort(None)
+    QTest.keyClick(table, Qt.Key.Key_Return)
+    assert workspace.editor.item.id == ids[3]
+
+
+def test_long_names_take_a_second_line(qtbot):
+    counts = CountTable("Counts", "", "Label")
+    qtbot.addWidget(counts)
+    counts.setFixedWidth(220)
+    counts.show()
+    names = "Glaucoma", "Age-related macular degeneration"
+    counts.fill([QTreeWidgetItem([name, "1"]) for name in names])
+    assert counts.sizeHintForRow(1) > 1.5 * counts.sizeHintForRow(0)
+    assert counts.verticalScrollBar().maximum() == 0
+
+    drawn, painter = [], Mock(fontMetrics=counts.fontMetrics)
+    painter.drawText = lambda box, flags, text: drawn.append(text)
+    name = "2026-11-03_screening_clinic_2454_right.jpg"
+    box = QRect(0, 0, counts.fontMetrics().horizontalAdvance(name) // 2 - 20, 44)
+    write(painter, box, (name, "text"), is_name=True)
+    assert drawn[0].startswith("2026-11-03") and drawn[0].endswith("2454_right.jpg")
 
 
 def test_it_opens_from_the_score_view_and_leads_back_to_the_case(

@@ -146,9 +146,7 @@ def stated(study: Study, known: list[GuaranteeStanding]) -> Statement:
             details[-1],
         ]
     elif accepted:
-        details.append(
-            f"The study holds {counted(accepted, 'answer')} from the model that nobody has reviewed."
-        )
+        details.append(f"The study holds {counted(accepted, 'answer')} from the model, unreviewed.")
     if accepted and not standing.state:
         imported = "This study has no guarantee. The model’s answers in it were imported."
         standing = replace(standing, headline="There is no newer guarantee." if known else imported)

@@ -1,6 +1,7 @@
 """What each view of the overview says of one item, and its thumbnail."""
 
 import re
+from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import isnan
@@ -113,16 +114,25 @@ def _answer(answer: BriefAnswer) -> Cell:
 def write(
     painter: QPainter, box: QRect, cell: Cell, is_right: bool = False, is_name: bool = False
 ) -> None:
-    """A name that is too long loses its middle. Other words take two lines if there is room."""
+    """It takes two lines if there is room. A name that is still too long loses its middle."""
     mode = Qt.TextElideMode.ElideMiddle if is_name else Qt.TextElideMode.ElideRight
     side = Qt.AlignmentFlag.AlignRight if is_right else Qt.AlignmentFlag.AlignLeft
     metrics, (text, colour) = painter.fontMetrics(), cell
     lines = [text]
-    if not is_name and box.height() >= 2 * metrics.height():
-        lines = _in_two(text, lambda part: metrics.horizontalAdvance(part) <= box.width())
+    if box.height() >= 2 * metrics.height():
+        in_two = _name_in_two if is_name else _in_two
+        lines = in_two(text, lambda part: metrics.horizontalAdvance(part) <= box.width())
+    if is_name and len(lines) > 1:
+        mode = Qt.TextElideMode.ElideLeft
     text = "\n".join(metrics.elidedText(line, mode, box.width()) for line in lines)
     painter.setPen(QColor(theme.COLOURS[colour]))
     painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter, text)
+
+
+def _name_in_two(name: str, fits: Callable[[str], bool]) -> list[str]:
+    """Parted after as many letters as fit."""
+    end = bisect(range(len(name)), False, key=lambda last: not fits(name[: last + 1]))
+    return [part for part in (name[:end], name[end:]) if part]
 
 
 def _in_two(text: str, fits: Callable[[str], bool]) -> list[str]:

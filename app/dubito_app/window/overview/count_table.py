@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-_MOST_ROWS = 9
+_MOST_LINES = 19
+_PADDING = QSize(20, 5)
+"""Around a name, on both sides together."""
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 
 
@@ -18,6 +20,7 @@ class CountTable(QTreeWidget):
         self.setAccessibleName(name)
         self.setHeaderLabels(headings)
         self.setHeaderHidden(not headings)
+        self.setWordWrap(True)
         self.setIconSize(QSize(11, 11))
         self.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -25,6 +28,7 @@ class CountTable(QTreeWidget):
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.header().sectionResized.connect(self._fit)
 
     def fill(self, entries: Sequence[QTreeWidgetItem]) -> None:
         place = self.verticalScrollBar().value()
@@ -33,6 +37,18 @@ class CountTable(QTreeWidget):
             for column in range(1, self.columnCount()):
                 entry.setTextAlignment(column, _RIGHT)
         self.addTopLevelItems(entries)
-        heading = 0 if self.isHeaderHidden() else self.header().sizeHint().height()
-        self.setFixedHeight(heading + min(len(entries), _MOST_ROWS) * self.sizeHintForRow(0) + 2)
+        self._fit()
         self.verticalScrollBar().setValue(place)
+
+    def _fit(self) -> None:
+        """A long name takes more lines, which Qt leaves no room for by itself."""
+        metrics, height = self.fontMetrics(), 0
+        for row in range(self.topLevelItemCount()):
+            if (entry := self.topLevelItem(row)) is not None:
+                icon = 0 if entry.icon(0).isNull() else 2 * self.iconSize().width()
+                room = QRect(0, 0, self.columnWidth(0) - icon - _PADDING.width(), 0)
+                words = metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, entry.text(0))
+                entry.setSizeHint(0, words.size() + _PADDING)
+                height += self.sizeHintForRow(row)
+        heading = 0 if self.isHeaderHidden() else self.header().sizeHint().height()
+        self.setFixedHeight(heading + min(height, _MOST_LINES * metrics.height()) + 2)

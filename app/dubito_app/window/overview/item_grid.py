@@ -3,7 +3,7 @@
 from math import ceil
 
 import numpy as np
-from PySide6.QtCore import QRect, Qt
+from PySide6.QtCore import QModelIndex, QRect, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QStyleOptionViewItem
 
@@ -36,6 +36,9 @@ class ItemGrid(ItemListing):
 
     def place_of(self, index: Index) -> int:
         return index.row() * self._across + index.column()
+
+    def index_of(self, place: int) -> QModelIndex:
+        return self.model().index(*divmod(place, self._across))
 
     def paint_cell(
         self,
@@ -72,7 +75,8 @@ class ItemGrid(ItemListing):
         painter.restore()
         if said := table.prediction[row].words:
             mark, colour = (f"{DIFFERS} ", "warning") if table.disagrees[row] else ("", "muted")
-            write(painter, box.translated(0, box.height()), (f"{mark}Model: {said}", colour))
+            words = f"{mark}Model: {said}" if table.prediction[row].is_given else said
+            write(painter, box.translated(0, box.height()), (words, colour))
         last = QRect(box.x(), box.y() + 2 * box.height(), box.width(), line)
         dhc = cells[OverviewColumn.DHC]
         write(painter, last, dhc, is_right=True)
@@ -87,7 +91,7 @@ class ItemGrid(ItemListing):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         line, width = self.fontMetrics().height(), self.viewport().width()
-        across = max(1, width // (_WIDTH_IN_LINES[self._answer_lines] * line))
+        across = max(2, width // (_WIDTH_IN_LINES[self._answer_lines] * line))
         height = round(0.9 * width / across) + self._caption_height
         self.verticalHeader().setDefaultSectionSize(height)
         if across != self._across:

@@ -1,6 +1,6 @@
 """The overview as a table, with a row for each item."""
 
-from PySide6.QtCore import QRect, Qt
+from PySide6.QtCore import QModelIndex, QRect, Qt
 from PySide6.QtGui import QColor, QPainter, QResizeEvent
 from PySide6.QtWidgets import QStyleOptionViewItem
 
@@ -70,6 +70,9 @@ class ItemTable(ItemListing):
 
     def place_of(self, index: Index) -> int:
         return index.row()
+
+    def index_of(self, place: int) -> QModelIndex:
+        return self.model().index(place, 0)
 
     def heading(self, section: int, role: int) -> object:
         column, order = self.columns[section], self.browsing.order

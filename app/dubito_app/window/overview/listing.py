@@ -4,7 +4,7 @@ Qt's own selection is a list of ranges, which is far too slow for a lasso's scat
 """
 
 import numpy as np
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
@@ -64,7 +64,10 @@ class ItemListing(QTableView):
         """Of the table, in the order in which they show."""
         self.when_empty = ""
         self._items, self._model = QueueModel(self, session), _Cells(self)
-        self._anchor = 0
+        self._ids = np.empty(0, int)
+        """Of the items in `rows`."""
+        self._anchor_id = self._current_id = 0
+        """Where a range begins, and where the keys are. Both stay with their items as rows move."""
         self._listed_by: object = None
         self.setModel(self._model)
         self.setItemDelegate(_Painter(self))
@@ -72,6 +75,7 @@ class ItemListing(QTableView):
         self.setVerticalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setTabKeyNavigation(False)
         self.verticalHeader().hide()
+        self.selectionModel().currentChanged.connect(self._note_current)
         self.verticalScrollBar().valueChanged.connect(self._drop_unseen_pictures)
         cells.pictures.arrived.connect(self._repaint)
         browsing.listed.connect(self.relist)
@@ -83,6 +87,9 @@ class ItemListing(QTableView):
 
     def place_of(self, index: Index) -> int:
         """In `rows`. It may be past their end."""
+        raise NotImplementedError
+
+    def index_of(self, place: int) -> QModelIndex:
         raise NotImplementedError
 
     def paint_cell(
@@ -116,11 +123,12 @@ class ItemListing(QTableView):
     def relist(self) -> None:
         """It keeps its place while only the items change. One that is out of sight waits."""
         if not self.isVisible() or (table := self.browsing.table) is None:
-            self.rows = np.empty(0, int)
+            self.rows = self._ids = np.empty(0, int)
             self._repaint()
             return
         self.rows, bar = self.wanted_rows(), self.verticalScrollBar()
-        self._items.set_ids(table.ids[self.rows].tolist())
+        self._ids = table.ids[self.rows]
+        self._items.set_ids(self._ids.tolist())
         listed_by, place = (self.browsing.filter, self.browsing.order), bar.value()
         if self.shape() != self._model.shape or listed_by != self._listed_by:
             self._model.beginResetModel()
@@ -128,17 +136,20 @@ class ItemListing(QTableView):
             self._model.endResetModel()
             self.updateGeometries()
             bar.setValue(place if listed_by == self._listed_by else 0)
-            self._listed_by, self._anchor = listed_by, 0
+            self._listed_by = listed_by
+        current = self._place_of_item(self._current_id)
+        with QSignalBlocker(self.selectionModel()):  # Or else the view would scroll to it.
+            self.setCurrentIndex(QModelIndex() if current is None else self.index_of(current))
         self._drop_unseen_pictures()
 
     def choose(self, place: int, modifiers: Qt.KeyboardModifier) -> None:
         """As a click does: Ctrl adds or removes one item, and Shift takes a range."""
         if modifiers & _SHIFT:
-            first, last = sorted((self._anchor, place))
+            first, last = sorted((self._place_of_item(self._anchor_id) or 0, place))
             how = Picking.ADD if modifiers & _CONTROL else Picking.REPLACE
             self.browsing.pick(self.rows[first : last + 1], how)
             return
-        rows, self._anchor = self.rows[place : place + 1], place
+        rows, self._anchor_id = self.rows[place : place + 1], self._id_at(place)
         toggled = Picking.REMOVE if self.browsing.is_selected[rows].any() else Picking.ADD
         self.browsing.pick(rows, toggled if modifiers & _CONTROL else Picking.REPLACE)
 
@@ -187,6 +198,16 @@ class ItemListing(QTableView):
 
     def selectAll(self) -> None:
         self.browsing.pick(self.browsing.rows)
+
+    def _id_at(self, place: int) -> int:
+        """0 where there is no item."""
+        return int(self._ids[place]) if 0 <= place < len(self._ids) else 0
+
+    def _place_of_item(self, item_id: int) -> int | None:
+        return next(iter(np.flatnonzero(self._ids == item_id).tolist()), None)
+
+    def _note_current(self, index: QModelIndex) -> None:
+        self._current_id = self._id_at(self.place_of(index))
 
     def _open(self, index: Index) -> None:
         if found := self.at(index):
