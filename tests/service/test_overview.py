@@ -3,31 +3,30 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
-import torch
 
 from dubito.editing.findings import ABSENT, PRESENT, as_text
 from dubito.errors import StorageError, StudyInUseError
 from dubito.evaluation import guarantees
-from dubito.learning.tasks.whole_image.task import WholeImageTask
 from dubito.service.labelling.answers import Remark, put_aside
 from dubito.service.labelling.whole_image_editor import WholeImageEditor
-from dubito.service.overview import editing, likeness, reading
+from dubito.service.overview import answer_cells, editing, likeness
 from dubito.service.overview.answers import AnswerKind
 from dubito.service.overview.browsing import Browsing, OverviewFilter, Picking
 from dubito.service.overview.colouring import ColourBy, dot_colours
-from dubito.service.overview.editing import Spared, can_undo, edit_selection, undo_edit
+from dubito.service.overview.editing import can_undo, edit_selection, undo_edit
 from dubito.service.overview.edits import Reclassify, Requeue, SetEmpty, SetFindings
 from dubito.service.overview.reading import Onlooker, OverviewReader
+from dubito.service.overview.sparing import Spared
 from dubito.service.overview.table import OverviewColumn, natural_order
 from dubito.service.overview.words import reported
 from dubito.service.queues import Filter, as_listed, review_queue
 from dubito.service.session import Session
-from dubito.steps import finish
 from dubito.study.labels.stored_drafts import DraftKey
 from dubito.study.records import LabelSubmission
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import ItemState, Origin, SelectionReason, Split, Status
+from tests.support.card_jobs import predicted
 from tests.support.guarantees import answer, begun, checked, covered_ids
 from tests.support.marked import label_truly, marked_study, truth
 from tests.support.synthetic import write_blobs
@@ -300,7 +299,7 @@ def test_masks_are_listed_by_area_and_change_class_with_their_objects(tmp_path, 
         study.labels.submit(2, LabelSubmission(np.where(raster == 1, raster, -2), *how))
         reader = OverviewReader(session, Onlooker(rater="Ann"))
         with monkeypatch.context() as hurried:
-            hurried.setattr(reading, "_MEASURING_SECONDS", 0)
+            hurried.setattr(answer_cells, "_MEASURING_SECONDS", 0)
             assert [k.words for k in reader.read().label] == ["a, b", "a (in part)", ""]
         assert reader.read(()).label[0].words == "a 25%, b 10%"
         assert edit(session, [1, 2, 3], Reclassify(1, 2)).changed_ids == [1, 2]
@@ -329,9 +328,7 @@ def test_the_map_keeps_like_with_like_beyond_its_sample(session, monkeypatch):
 def test_an_image_that_was_read_only_to_be_shown_is_on_the_map(session):
     study, ids = session.study, np.array([80, 81])
     shutil.rmtree(study.folder / "cache")
-    task = WholeImageTask(study, torch.device("cpu"))
-    model = task.restore(study.versions.active())
-    finish(task.predict_first(model, [study.items.get(80)], in_full=True))
+    predicted(study, 80)
     assert list(likeness.growing_map(session, ids))[-1].ids.tolist() == [80]
 
 

@@ -2,9 +2,10 @@ import pytest
 
 from dubito.editing.findings import PRESENT
 from dubito.errors import NotAllowedError
-from dubito.service.overview.editing import Spared, edit_selection
+from dubito.service.overview.editing import edit_selection
 from dubito.service.overview.edits import SetFindings
 from dubito.service.overview.reading import Onlooker, OverviewReader
+from dubito.service.overview.sparing import Spared
 from dubito.service.queues import Filter, items, label_queue
 from dubito.study.team.leases import LeaseKind
 from tests.support.team import OWNER, until

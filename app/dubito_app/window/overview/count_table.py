@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
-_MOST_LINES = 19
-_PADDING = QSize(20, 5)
+_MOST_LINES = 21
+_PADDING = QSize(20, 6)
 """Around a name, on both sides together."""
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 
 import numpy as np
 
@@ -12,32 +11,19 @@ from dubito.editing.raster import classes_in
 from dubito.errors import DubitoError
 from dubito.service.overview.answers import BriefAnswer
 from dubito.service.overview.edits import Edit, NewMarks, Relabel, Requeue, SetFindings
+from dubito.service.overview.sparing import Spared, why_spared, why_taken
 from dubito.service.overview.table import OverviewTable
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
 from dubito.study.db.database import in_chunks
 from dubito.study.overview.item_standings import ItemStanding
-from dubito.study.records import DISPUTED_BELOW, LabelSubmission
-from dubito.study.vocabulary import UNREVIEWED, ItemState, Origin, SelectionReason, Status
+from dubito.study.records import LabelSubmission
+from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Status
 
 MAX_UNDO_STEPS = 20
 SECOND_LOOK = "Please take a second look."
 _AT_ONCE, _MASKS_AT_ONCE = 250, 40
 """In one transaction. A longer one would keep the window from reading."""
-
-
-class Spared(Enum):
-    """Why an item was left as it is."""
-
-    BLIND = auto()
-    DRAFT = auto()
-    GUARANTEE = auto()
-    TEAM = auto()
-    CHANGED = auto()
-    DISPUTED = auto()
-    UNUSABLE = auto()
-    MEASURES = auto()
-    NO_NEED = auto()
 
 
 @dataclass(kw_only=True)
@@ -87,7 +73,7 @@ def edit_selection(
         relied_on = study.guarantee_attempts.relied_on(item_ids)
         for item_id in item_ids:
             item, row = standings.get(item_id), row_of[item_id]
-            reason = _why_spared(item, edit, table, row, item_id in relied_on)
+            reason = why_spared(item, edit, table, row, item_id in relied_on)
             if item is not None and reason is None:
                 due.append(item)
             else:
@@ -148,7 +134,7 @@ def undo_edit(session: Session, rater: str, progress: Progress = unwatched) -> E
             item = standings.get(item_id)
             if item is None or item.stamp != step[item_id].stamp_after:
                 spared[Spared.CHANGED] += 1
-            elif reason := _why_taken(item, item_id in relied_on):
+            elif reason := why_taken(item, item_id in relied_on):
                 spared[reason] += 1
             else:
                 due.append(step[item_id])
@@ -214,36 +200,6 @@ def _announce(session: Session, report: EditReport, deed: str) -> None:
                 session.study.activity.add(session.member.name, deed)
         except DubitoError as error:  # The rater must still learn what was changed.
             report.failure = report.failure or str(error)
-
-
-def _why_taken(item: ItemStanding, is_relied_on: bool) -> Spared | None:
-    """What keeps even an undo from an item."""
-    if item.has_draft:
-        return Spared.DRAFT
-    if is_relied_on:
-        return Spared.GUARANTEE
-    return Spared.TEAM if item.is_with_team else None
-
-
-def _why_spared(
-    item: ItemStanding | None, edit: Edit, table: OverviewTable, row: int, is_relied_on: bool
-) -> Spared | None:
-    if item is None:
-        return Spared.CHANGED
-    if item.hides_model or table.state[row] is ItemState.BLIND:
-        return Spared.BLIND
-    if reason := _why_taken(item, is_relied_on):
-        return reason
-    if (item.revision_id or 0) != table.revision_ids[row]:
-        return Spared.CHANGED
-    if item.status is Status.UNUSABLE and edit is not Requeue.TO_DO:
-        return Spared.UNUSABLE
-    if edit is Requeue.SECOND_LOOK:
-        return None
-    if item.agreement is not None and item.agreement < DISPUTED_BELOW:
-        return Spared.DISPUTED
-    # Withdrawing the labels on which the model is wrong would raise its reported figures.
-    return Spared.MEASURES if edit is Requeue.TO_DO and item.measures_model else None
 
 
 def _requeue(session: Session, due: Sequence[ItemStanding], how: Requeue, rater: str) -> None:

@@ -1,8 +1,9 @@
 """The overview's words for states, origins and splits, and for what a change has done."""
 
 from dubito.service.overview.answers import AnswerKind, Tag
-from dubito.service.overview.editing import EditReport, Spared
+from dubito.service.overview.editing import EditReport
 from dubito.service.overview.edits import Edit, Requeue
+from dubito.service.overview.sparing import Spared
 from dubito.service.session import Session
 from dubito.study.vocabulary import SET_NAMES, ItemState, Origin
 from dubito.text import counted
