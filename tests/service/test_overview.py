@@ -22,7 +22,7 @@ from dubito.service.overview.words import reported
 from dubito.service.queues import Filter, as_listed, review_queue
 from dubito.service.session import Session
 from dubito.study.labels.stored_drafts import DraftKey
-from dubito.study.records import LabelSubmission
+from dubito.study.records import ItemScore, LabelSubmission
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import ItemState, Origin, SelectionReason, Split, Status
@@ -311,6 +311,16 @@ def test_masks_are_listed_by_area_and_change_class_with_their_objects(tmp_path, 
         assert (study.labels.raster(study.items.get(1).revision_id) == raster).all()
         assert study.items.get(3).status is Status.OPEN
         assert len(list(likeness.growing_map(session, np.arange(1, 4)))[-1].ids) == 3
+
+
+def test_the_starters_nuclei_are_not_called_negative(counted):
+    session = Session(counted)
+    counted.scores.store(1, {1: ItemScore(0.8, 0, [0.63, 0.37])})
+    how = "Bo", Origin.DRAWN, SelectionReason.REVIEW
+    counted.labels.submit(1, LabelSubmission(np.full((8, 8), 2, np.int16), *how))
+    table = read(session)
+    assert table.prediction[0].words == "Nuclei 37%, not graded" and not table.disagrees[0]
+    assert listed(session, table, prediction=1) == []
 
 
 def test_the_map_keeps_like_with_like_beyond_its_sample(session, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Hashable, Iterable, Mapping
+from functools import cache, partial
 from time import monotonic
 from typing import Any
 
@@ -11,9 +12,11 @@ from dubito.editing.findings import from_text, with_present
 from dubito.editing.merges import merged_findings
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.decider import Decider
+from dubito.scoring.graded_prediction import classes_by_stain
 from dubito.service.overview import answers
 from dubito.service.overview.answers import HIDDEN_ANSWER, NO_ANSWER, UNCHECKED_ANSWER, BriefAnswer
 from dubito.service.session import Session
+from dubito.study.cases.graded_markers import knows_grades
 from dubito.study.records import Version
 
 _MEASURING_SECONDS = 0.4
@@ -31,6 +34,7 @@ class AnswerCells:
     def __init__(self, session: Session) -> None:
         self._study, self._measured = session.study, session.kept(_MeasuredMasks)
         self._deadline = 0.0
+        self._knows_grades = cache(partial(knows_grades, self._study))
 
     def begin_reading(self) -> None:
         self._deadline = monotonic() + _MEASURING_SECONDS
@@ -83,6 +87,9 @@ class AnswerCells:
             if self._study.settings.spec.has_outlines:
                 shown = [cells["shown_ids"][k] for k in rows]
                 theirs = self._predicted_areas(version, probabilities, shown)
+                if classes_by_stain(self._study):
+                    markers = [cells["marker"][k] for k in rows]
+                    theirs = map(partial(self._unless_ungraded, version), theirs, markers)
             else:
                 config = ClassifierConfig.from_stored(version.config)
                 decided = Decider(config, self._study.options.get()).present(probabilities)
@@ -110,12 +117,20 @@ class AnswerCells:
                 theirs = {merges.get(k, k) for k in stored}
                 yield frozenset(area for area in areas if area[0] in theirs)
 
+    def _unless_ungraded(self, version: Version, areas: Any, marker: str | None) -> Hashable:
+        """Only their sum, until the version tells positive from negative under that marker."""
+        if not areas or marker is None or self._knows_grades(version.id, marker):
+            return areas
+        return sum(percent for _, percent in areas)
+
     def prediction(self, cell: Any) -> BriefAnswer:
         classes, exclusive = self._study.classes, self._study.settings.exclusive
         if cell in _BLANKS:
             return _BLANKS[cell]
         if isinstance(cell, frozenset):
             return answers.of_areas(dict(cell), classes)
+        if isinstance(cell, int):
+            return answers.of_ungraded(cell)
         findings = with_present(cell, [c.id for c in classes], exclusive)
         return answers.of_findings(findings, classes, exclusive)
 

@@ -18,6 +18,8 @@ class AnswerKind(Enum):
     NOTHING = auto()
     """It finds none of the classes."""
     UNSURE = auto()
+    UNGRADED = auto()
+    """It finds nuclei, but its classes for them mean nothing yet."""
     HIDDEN = auto()
 
 
@@ -70,6 +72,10 @@ def of_areas(percents: Mapping[int, int], classes: Sequence[StudyClass]) -> Brie
     """Of a whole mask. A class that covers under half a percent has 0."""
     areas = [f"{c.name} {percents[c.id] or '<1'}%" for c in classes if c.id in percents]
     return _given(", ".join(areas) or mask_in_brief((), classes), percents, (), percents)
+
+
+def of_ungraded(percent: int) -> BriefAnswer:
+    return BriefAnswer(f"Nuclei {percent or '<1'}%, not graded", frozenset({AnswerKind.UNGRADED}))
 
 
 def of_unmeasured(

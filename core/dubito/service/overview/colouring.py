@@ -47,7 +47,7 @@ def dot_colours(
         (" + ".join(names[k] for k in present) or nothing, colour)
         for present, colour in zip(named, _OKABE_ITO, strict=False)
     ]
-    blank = "No label" if by is ColourBy.LABEL else "Hidden, or none yet"
+    blank = "No label" if by is ColourBy.LABEL else "No prediction to show"
     legend += [("All the rest", _OTHER), (blank, _NONE)]
     places: dict[object, int] = {present: place for place, present in enumerate(named)}
 

@@ -1,5 +1,6 @@
 """The overview's words for states, origins and splits, and for what a change has done."""
 
+from dubito.scoring.graded_prediction import classes_by_stain
 from dubito.service.overview.answers import AnswerKind, Tag
 from dubito.service.overview.editing import EditReport
 from dubito.service.overview.edits import Edit, Requeue
@@ -57,6 +58,8 @@ def tag_names(session: Session) -> dict[Tag, str]:
         names[AnswerKind.NOTHING] = nothing_found(session)
     if not session.settings.spec.has_outlines:
         names[AnswerKind.UNSURE] = "Not sure"
+    if classes_by_stain(session.study):
+        names[AnswerKind.UNGRADED] = "Not graded"
     return names | {AnswerKind.MISSING: "None yet", AnswerKind.HIDDEN: "Hidden"}
 
 

@@ -29,11 +29,9 @@ from dubito.study.vocabulary import ItemState, Split, Status
 _AT_ONCE = 4000
 ALIAS = "Alias "
 """With a number, it stands for a patient whose id the study does not keep."""
+_IS_ITS_SLIDE = cases.c.image_id == items.c.image_id, cases.c.frame == items.c.frame
 _NAMED_PATIENT = select(cases.c.patient).where(
-    cases.c.image_id == items.c.image_id,
-    cases.c.frame == items.c.frame,
-    cases.c.outline.is_(None),
-    cases.c.patient != "",
+    *_IS_ITS_SLIDE, cases.c.outline.is_(None), cases.c.patient != ""
 )
 _ALIASED_PATIENT = case((groups.c.is_patient, ALIAS + cast(groups.c.id, Text)), else_="")
 _STATE = case(
@@ -50,6 +48,7 @@ _COLUMNS = {
     "id": items.c.id,
     "name": images.c.search_name,
     "patient": func.coalesce(_NAMED_PATIENT.limit(1).scalar_subquery(), _ALIASED_PATIENT),
+    "marker": select(cases.c.marker).where(*_IS_ITS_SLIDE).limit(1).scalar_subquery(),
     "split": groups.c.split,
     "state": _STATE,
     "may_be_checked": case((groups.c.split == Split.TRAIN, False), else_=~HAS_BLIND_ANSWER),
