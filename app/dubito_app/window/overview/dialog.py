@@ -19,7 +19,7 @@ from dubito.service.overview.reading import Onlooker
 from dubito.service.session import Session
 from dubito.text import counted
 from dubito_app import theme
-from dubito_app.window.overview.cells import TITLES, ItemCells, shown_columns
+from dubito_app.window.overview.cells import TITLES, ItemCells, has_long_answers, shown_columns
 from dubito_app.window.overview.edit_bar import EditBar
 from dubito_app.window.overview.filter_panel import FilterPanel
 from dubito_app.window.overview.item_grid import ItemGrid
@@ -29,7 +29,7 @@ from dubito_app.window.overview.map_page import MapPage
 from dubito_app.window.preferences import Preferences
 
 _PAGES = {"Table": "table", "Grid": "view-grid-outline", "Map": "scatter-plot-outline"}
-_PANEL_WIDTH_IN_LINES = 17
+_PANEL_WIDTH_IN_LINES, _FOR_LONG_ANSWERS = 17, 20
 
 
 class OverviewDialog(QDialog):
@@ -80,7 +80,7 @@ class OverviewDialog(QDialog):
         self.reverse.setIcon(theme.icon("sort-descending"))
         self.reverse.setToolTip("Reverse the order")
         self.reverse.setAccessibleName("Reverse the order")
-        self._lay_out()
+        self._lay_out(_FOR_LONG_ANSWERS if has_long_answers(session) else _PANEL_WIDTH_IN_LINES)
         self.tabs.currentChanged.connect(self._pages.setCurrentIndex)
         self.order.activated.connect(self._sort)
         self.reverse.clicked.connect(self._sort)
@@ -104,11 +104,11 @@ class OverviewDialog(QDialog):
         self.open()
         (self.table, self.grid, self.map.canvas)[self.tabs.currentIndex()].setFocus()
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, panel_width_in_lines: int) -> None:
         close = QPushButton("Close", autoDefault=False)
         close.clicked.connect(self.reject)
         panel = theme.scrolling(self.filters)
-        panel.setFixedWidth(_PANEL_WIDTH_IN_LINES * self.fontMetrics().height())
+        panel.setFixedWidth(panel_width_in_lines * self.fontMetrics().height())
         top = theme.row(self.tabs, self.summary, self._unit, self.order, self.reverse, spacing=12)
         top.setStretchFactor(self._unit, 1)
         middle = theme.row(panel, theme.column(top, self._pages), spacing=16)
