@@ -8,6 +8,8 @@ from dubito.demo.catalogue import DEMOS
 from dubito.demo.studies import demo_in, prepare_demo
 from dubito_app.window.presentation.demo_dialogs import DemoChooser
 from dubito_app.window.presentation.demo_samples import DownloadQuestion
+from dubito_app.window.presentation.steps.items import ItemStep
+from dubito_app.window.presentation.tour_bar import TourInvitation
 from tests.support.annotator import shown
 from tests.support.samples import XRAYS, write_samples
 
@@ -23,7 +25,9 @@ def opens(window, until):
     return wait
 
 
-def test_the_first_demo_has_its_nuclei_and_offers_the_others(window, opens, until, sample_server):
+def test_the_first_demo_has_its_nuclei_and_offers_more(
+    window, opens, until, sample_server, monkeypatch
+):
     window.commands["demo"].trigger()
     view = opens("ihc")
     items = view.session.study.items.of_image(1)
@@ -39,6 +43,16 @@ def test_the_first_demo_has_its_nuclei_and_offers_the_others(window, opens, unti
     assert all(part in question.words.text() for part in (" MB", "127.0.0.1", "CC0"))
     question.reject()
     assert window.workspace is view and not sample_server.asked
+
+    monkeypatch.setattr(ItemStep, "obstacle", lambda _: "Waiting for the model’s answer…")
+    invitation = view.findChild(TourInvitation)
+    assert invitation.isVisible()
+    invitation.begin.click()
+    until(lambda: window.tour.bar and "answer…" in window.tour.bar.words.text())
+    assert window.workspace.canvas.view.viewRect().contains(QRectF(0, 0, 512, 512))
+    window.tour.end()
+    window.turns.finish()
+    assert window.workspace.findChild(TourInvitation) is None
 
 
 def test_a_failed_download_leads_on_to_a_folder(window, opens, until, sample_server, tmp_path):

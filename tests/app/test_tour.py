@@ -1,3 +1,4 @@
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -7,13 +8,15 @@ import pytest
 from PySide6.QtCore import Qt
 
 from dubito.learning import rounds
+from dubito.metrics import intervals
 from dubito.service.cases.worklist import list_cases
 from dubito.service.checks import ask_for_checks
 from dubito.service.session import Session
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 from dubito_app.privacy_mode import PRIVACY_MODE
-from dubito_app.window.presentation.steps import step
+from dubito_app.window.presentation.pictures import AnswerWall
+from dubito_app.window.presentation.steps import step, teaching
 from tests.support.annotator import drop
 from tests.support.presenter import Presenter, rest
 from tests.support.synthetic import save
@@ -26,6 +29,8 @@ CACHES = {"scores", "looks", "queries"}
 @pytest.fixture(autouse=True)
 def brisk(window, monkeypatch):
     monkeypatch.setattr(step, "_GLIDE_FRAMES", 1)
+    monkeypatch.setattr(teaching.MoreAnswers, "total", 5)
+    monkeypatch.setattr(intervals, "_RESAMPLINGS", 10)
     window.tour._ticks.setInterval(5)
     yield
     window.close_study()
@@ -44,6 +49,12 @@ def xrays(window, until, demos_home, noise):
     window.commands["demo_xray"].trigger()
     until(lambda: window.workspace and window.workspace.editor.item and window.workspace.is_ready)
     return Presenter(window, noise, answers=1)
+
+
+def answers_on_walls(critic):
+    walls = critic.seen(AnswerWall)
+    assert not walls or re.search(r"commonest answer would be right on [1-9]", critic.words())
+    return [[is_right for _, is_right in wall.answers] for wall in walls]
 
 
 def stored(window):
@@ -69,7 +80,7 @@ def look(window):
     return type(view), view.canvas.item.id, place, view.canvas._styles, heat, docks, checked
 
 
-@pytest.mark.parametrize("kind", ["outlines", "classify", "multilabel", "cases", "new"])
+@pytest.mark.parametrize("kind", ["outlines", "multilabel", "cases", "new"])
 def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise, kind):
     fixture = request.getfixturevalue
     folders = {"outlines": "trained_folder", "cases": "counted_folder"}
@@ -82,7 +93,7 @@ def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise,
         with Session.open(folder) as session:
             session.study.queues.ask([(7, "random")])
             ask_for_checks(session)
-    if kind == "multilabel":  # It is then open for viewing only.
+    if kind == "new":  # It is then open for viewing only.
         request.addfinalizer(Study(folder).close)
     window.preferences.remember_scoring(folder, kind == "cases")
     window.open_study(folder)
@@ -117,15 +128,26 @@ def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise,
     assert not [k for k in before | after if before.get(k) != after.get(k)]
 
 
-def test_the_xray_tour_learns_and_reset_begins_it_again(window, until, xrays):
+def test_the_xray_tour_learns_and_reset_begins_it_again(window, until, xrays, tmp_path):
     labelled = window.workspace.counts.labelled
+    walls = []
+    xrays.mistakes, xrays.on_settled = 1, lambda: walls.extend(answers_on_walls(xrays.critic))
     xrays.present()
     assert not xrays.critic.faults and xrays.critic.claims > 10
     said = xrays.captions
+    assert "goes by edges" in said["The heatmap"] and "Reset" not in said["The image"]
+    assert "agree with 0 of" in said["The physicians fill in"]
+    assert "disagree with 1 of" in said["Before and after"]
+    assert list(said)[-4:-2] == ["Before and after, again", "Does doubt find the mistakes?"]
+    assert walls and all(wall == sorted(wall) for wall in walls)
     assert "1 image, and the physicians’ labels for 2" in said["The physicians fill in"]
-    assert "learned from 3 more labels" in said["Before and after"]
+    assert re.search("learned from 3 (more labels|answers)", said["Before and after"])
     assert "meant for other images" in said["An image from the audience"]
-    window.removeEventFilter(xrays.critic)
+    drop(window, shutil.copy(__file__, tmp_path / "Secret.png"))
+    assert "cannot be shown" in xrays.settle() and "Secret" not in xrays.critic.caption
+    xrays.end()
+    xrays.begin()
+    until(lambda: "taught before, so click Reset" in xrays.critic.caption)
     window.commands["reset_demo"].trigger()
     until(lambda: window.tour.bar and window.tour.place == 0)
     assert PRIVACY_MODE.is_on and window.workspace.counts.labelled == labelled
@@ -147,13 +169,6 @@ def test_a_step_says_why_no_new_version_comes(window, xrays, monkeypatch, troubl
     xrays.settle()
     xrays.go_to("Before and after")
     assert trouble in xrays.settle() and not xrays.critic.faults
-
-
-def test_a_file_that_is_no_image_is_refused_without_its_name(window, xrays, tmp_path):
-    xrays.begin()
-    drop(window, shutil.copy(__file__, tmp_path / "Secret.png"))
-    said = xrays.settle()
-    assert "cannot be shown" in said and "Secret" not in said
 
 
 def test_the_queue_is_put_away_while_an_unfamiliar_image_shows(

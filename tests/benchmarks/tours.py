@@ -4,7 +4,8 @@
 
 Each run begins with a fresh copy of the demo. Run k has the seed k, so `--first` can split the runs
 into pieces. A third of the presenters wait for every step, and the others hurry. Every fourth
-corrects three fields, and in the X-ray and Ki-67 tours most answer something.
+corrects three fields, and in the X-ray and Ki-67 tours most answer something. Every fifth gets
+the first X-ray wrong.
 """
 
 import argparse
@@ -47,6 +48,7 @@ def one_run(window, key, seed, pictures):
     answers = (3, 0, 1, 2)[seed % 4] if key in (XRAY_DEMO, "ki67") else 3 * (seed % 4 == 0)
     guest = "OS-1-detail.ome.tif" if key == XRAY_DEMO else "chest/cxr_0000.jpg"
     presenter = Presenter(window, DATA / "demo" / guest, seed, HURRY[seed % 3], answers, PATIENCE)
+    presenter.mistakes = seed % 5 == 4
     if pictures:
         name = f"{key}-{seed}-{{}}.png".format
         presenter.on_settled = lambda: window.grab().save(str(pictures / name(window.tour.place)))

@@ -3,7 +3,8 @@
     python -m tests.benchmarks.xray_demo_design [--backbone resnet-18] [--first 2 4] [--classes 2]
 
 It uses 150 radiographs of each kind, all of children who are not in the demo. Each draw splits
-them afresh, and the answers go to the train items with the lowest DHC.
+them afresh, and the answers go to the train items with the lowest DHC. A gain is beyond chance by
+an exact sign test, on all the test images and on as few as a study usually holds out.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.stats import binomtest
 
 from dubito.demo.sources import files_of
 from dubito.learning.tasks.registry import task_for
@@ -34,7 +36,8 @@ from dubito.uncertainty.passes import PassSummary
 from tests.benchmarks.harness import DATA
 
 KINDS = "normal", "bacterial", "viral"
-ANSWERS, REVIEWED, TRAIN, AUDIT = 3, (0.28, 0.5), 315, 90
+ANSWERS, LATER_ANSWERS, REVIEWED = 3, 30, (0.28, 0.5)
+TRAIN, AUDIT, USUAL_AUDIT = 180, 225, 90
 
 
 def other_children(backbone):
@@ -78,28 +81,48 @@ def trained(vectors, truth, taught, train, seed):
     return summary.mean[:, 0].argmax(0).numpy() == truth, class_dhc(summary)[0].numpy()
 
 
+def gains_beyond_chance(before, after):
+    mended, spoiled = (after & ~before).sum(), (before & ~after).sum()
+    return mended > spoiled and binomtest(mended, mended + spoiled).pvalue < 0.05
+
+
+def caught(right, dhc):
+    missed = [(~right)[most_confident(dhc, 1 - share)].sum() for share in REVIEWED]
+    return 1 - np.divide(missed, max(1, (~right).sum()))
+
+
 def one_draw(vectors, truth, first, seed):
     order = np.random.default_rng(seed).permutation(len(truth))
     train, audit = order[:TRAIN], order[TRAIN : TRAIN + AUDIT]
     taught = [k for kind in np.unique(truth) for k in train[truth[train] == kind][:first]]
-    before, dhc = trained(vectors, truth, taught, train, seed)
-    taught += [k for k in train[np.argsort(dhc[train])] if k not in taught][:ANSWERS]
-    after, _ = trained(vectors, truth, taught, train, seed)
-    wrong = ~before[audit]
-    missed = [wrong[most_confident(dhc[audit], 1 - share)].sum() for share in REVIEWED]
-    gain = after[audit].mean() - before[audit].mean()
-    return before[audit].mean(), gain, gain > 0, *(1 - np.divide(missed, max(1, wrong.sum())))
+    models = [trained(vectors, truth, taught, train, seed)]
+    for count in (ANSWERS, LATER_ANSWERS - ANSWERS):
+        taught += [k for k in train[np.argsort(models[-1][1][train])] if k not in taught][:count]
+        models.append(trained(vectors, truth, taught, train, seed))
+    (before, first_dhc), (after, _), (last, last_dhc) = ((r[audit], d[audit]) for r, d in models)
+    return (
+        before.mean(),
+        after.mean() - before.mean(),
+        after.sum() > before.sum(),
+        *(gains_beyond_chance(before[:count], after[:count]) for count in (USUAL_AUDIT, AUDIT)),
+        last.mean(),
+        *caught(before, first_dhc),
+        *caught(last, last_dhc),
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=12)
+    parser.add_argument("--draws", type=int, default=30)
     parser.add_argument("--backbone", default="none")
-    parser.add_argument("--first", type=int, nargs="+", default=[2, 4, 8, 20])
-    parser.add_argument("--classes", type=int, nargs="+", default=[2, 3])
+    parser.add_argument("--first", type=int, nargs="+", default=[1, 2, 4])
+    parser.add_argument("--classes", type=int, nargs="+", default=[2])
     options = parser.parse_args()
     vectors, kinds = other_children(options.backbone)
-    print("classes, first labels of each: accuracy, gain, share of draws that gain, errors caught")
+    print(
+        "classes, first labels of each: accuracy, gain, share of draws that gain, beyond chance on "
+        "few and on all, last accuracy, errors caught at first (2) and at last (2)"
+    )
     for truth in (kinds.clip(0, classes - 1) for classes in options.classes):
         for first in options.first:
             found = [one_draw(vectors, truth, first, seed) for seed in range(options.draws)]

@@ -92,7 +92,7 @@ def test_the_command_downloads_only_when_told_to(sample_server, dubito, tmp_path
     said = dubito("demo", "xray", "--screenshot", tmp_path / "a.png", status=1).err
     assert all(part in said for part in (f"{XRAYS} images", "127.0.0.1", "CC0", "--download"))
     some = write_samples(tmp_path / "stick", 40)
-    assert "lacks 8" in dubito("demo", "xray", "--samples", some, status=1).err
+    assert f"lacks {XRAYS - 40}" in dubito("demo", "xray", "--samples", some, status=1).err
     assert not sample_server.asked and not opened
     assert "Downloading 8 images" in dubito("demo", "xray", "--samples", some, "--download").err
     assert opened == [("xray", False)] and not Samples(user_folders.demos()).missing(listed_files())

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from dubito.demo import xrays
-from dubito.demo.answers import answer_truly, can_answer, physicians_label
+from dubito.demo.answers import answer_truly, can_answer, has_been_taught, physicians_label
 from dubito.demo.catalogue import DEMOS
 from dubito.demo.samples import SamplesMissingError
 from dubito.demo.studies import demo_folder, demo_in, must_be_made, prepare_demo
@@ -32,6 +32,8 @@ def test_the_xrays_have_patients_and_the_physicians_labels(demos_home, tmp_path)
         assert len(splits) < XRAYS and all(len(theirs) == 1 for theirs in splits.values())
         assert len(taught_items(session)) == 2 * xrays.FIRST_LABELS
         assert study.versions.active().figures.audit_mean > 0.8
+        assert study.versions.active().figures.audit_count > 0.4 * XRAYS
+        assert not has_been_taught(session, "xray")
 
         item = next(item for item in items if can_answer(session, item))
         is_normal = xrays.radiographs()[item.path.name].label == "normal"
@@ -41,7 +43,7 @@ def test_the_xrays_have_patients_and_the_physicians_labels(demos_home, tmp_path)
         item = study.items.get(item.id)
         assert (item.origin, item.rater) == (Origin.IMPORTED, xrays.PHYSICIANS)
         assert list(study.labels.marks(item.revision_id)) == [given.id]
-        assert not can_answer(session, item)
+        assert not can_answer(session, item) and has_been_taught(session, "xray")
 
         noise = np.random.default_rng(0).integers(0, 255, (99, 99, 3), np.uint8)
         add_images(session, [save(tmp_path / "X-ray 001.jpg", noise)], split=Split.AUDIT)

@@ -25,7 +25,7 @@ class Presenter:
         self.window, self.tour, self.hand = window, window.tour, Annotator(window)
         self.guest, self.hurry, self.answers, self.patience = guest, hurry, answers, patience
         self.critic, self.rng = Critic(window), np.random.default_rng(seed)
-        self.captions, self.waits = {}, {}
+        self.captions, self.waits, self.mistakes = {}, {}, 0
         self.on_settled = lambda: None
 
     def wait_until(self, condition):
@@ -33,7 +33,11 @@ class Presenter:
         while not condition():
             if monotonic() > deadline:
                 raise TimeoutError(self.tour.bar.words.text() if self.tour.bar else "No tour.")
-            rest(0.02)
+            rest(self._tick / 2)
+
+    @property
+    def _tick(self):
+        return self.tour._ticks.interval() / 1000
 
     def begin(self):
         self.window.commands["tour"].trigger()
@@ -44,7 +48,7 @@ class Presenter:
     def settle(self):
         began = monotonic()
         self.wait_until(lambda: not self.tour.is_waiting)
-        rest(0.05)
+        rest(1.25 * self._tick)
         self.wait_until(lambda: not self.tour.is_waiting)
         title = self.tour.plan[self.tour.place].title
         self.waits[title] = max(self.waits.get(title, 0), monotonic() - began)
@@ -78,11 +82,12 @@ class Presenter:
         self.window.removeEventFilter(self.critic)
 
     def answer(self):
-        """With the physicians' label, or by deleting the smallest outline, which may be right."""
+        """An X-ray rightly, after any `mistakes`. A field by deleting its smallest outline."""
         view = self.window.workspace
         item = view.editor.item
         if given := physicians_label(view.session, item):
-            self.hand.key(Key.Key_0 + given.id)
+            self.hand.key(Key.Key_0 + (3 - given.id if self.mistakes > 0 else given.id))
+            self.mistakes -= 1
         else:
             objects = view.editor.proposals.objects
             ids, areas = np.unique(objects[objects > 0], return_counts=True)

@@ -12,7 +12,7 @@ import numpy as np
 
 from dubito.demo import sources
 
-XRAYS = 48
+XRAYS = 64
 
 
 def radiograph(number):

@@ -10,6 +10,7 @@ import numpy as np
 from PySide6.QtCore import QEvent, QObject, QRect
 from PySide6.QtWidgets import QLabel
 
+from dubito.demo.xrays import radiographs
 from dubito.images.tissue import find_tissue
 from dubito.study.vocabulary import Split
 from dubito_app.viewer.canvas import Canvas
@@ -25,7 +26,7 @@ NO_CLAIMS = (
     r"A person begins at the top.*|A person’s count of a few .*|A scanner’s colours can .*",
     r"It says what the model learned from.*|Judge the change for yourself\.|A mistake is a Dice .*",
     r"The model was meant for other images.*|There is no gain to show\.|Chance would catch 28%\.",
-    r"The tour passes over .*",
+    r"The tour passes over .*|If nobody knows, go on.*",
     r"It is too coarse .*|That could be chance\.",
 )
 ON_SCREEN, IN_STUDY = [], []
@@ -122,6 +123,10 @@ class Critic(QObject):
         legend = self.view.canvas.legend
         if legend.isVisible() and not QRect(self.view.canvas.rect()).contains(legend.geometry()):
             found.append("The legend is out of sight.")
+        if "in the queue has" in self.caption:
+            table = self.view.queues.review.table
+            row = table.visualRect(table.currentIndex()).center()
+            found += ["Its row is out of sight."] * (not 0 < row.y() < table.viewport().height())
         return found + ["It stopped on glass."] * bool(self._tissue_in_view() < 0.25)
 
     def _tissue_in_view(self):
@@ -157,7 +162,8 @@ def _(critic, low, high):
     if hasattr(critic.view, "editor"):
         is_drawn = _is_drawn(canvas._styles.heat, canvas) and canvas.overlay._maps
     else:
-        is_drawn = critic.view.doubts.switch.isChecked()
+        is_covered = critic.view.image_area.marks.opacity() > 0.5
+        is_drawn = critic.view.doubts.switch.isChecked() and not is_covered
     legend = canvas.legend.accessibleName().lower() * canvas.legend.isVisible()
     return is_drawn and f"from {low} to {high}" in legend
 
@@ -165,6 +171,11 @@ def _(critic, low, high):
 @claim(ON_SCREEN, r"It marks what the model takes for signs of “(.+)”\.")
 def _(critic, name):
     return f"“{name}”" in critic.view.canvas.legend.accessibleName()
+
+
+@claim(IN_STUDY, r"This simple model goes by edges.*")
+def _(critic):
+    return not critic.study.options.get().backbone
 
 
 @claim(ON_SCREEN, r"The heatmap is hidden\.")
@@ -304,6 +315,23 @@ def _(critic):
 def _(critic, audience, physicians):
     theirs = [rater.startswith("Physicians") for rater in critic.new_labels().values()]
     return (theirs.count(False), theirs.count(True)) == (number(audience), number(physicians))
+
+
+@claim(IN_STUDY, rf"The physicians (dis)?agree with {N} of the (?:audience’s )?answers\.")
+def _(critic, is_against, count):
+    """From the published labels."""
+    published, study = radiographs(), critic.study
+    agreed = [
+        (label.class_ids[0] == 1) == (published[item.path.name].label == "normal")
+        for label in study.labels.in_force(Split.TRAIN)
+        if not (item := study.items.get(label.item_id)).rater.startswith("Physicians")
+    ]
+    return agreed.count(not is_against) == number(count)
+
+
+@claim(IN_STUDY, r"This demo has been taught before.*")
+def _(critic):
+    return len(critic.labels_before) > 4 * (critic.study.settings.exclusive)
 
 
 @claim(ON_SCREEN, r"Learning is paused.*")

@@ -86,7 +86,10 @@ def _settings(key: str, seed: int) -> Settings:
 def _add_images(key: str, pictures: dict[str, Path], study: Study, progress: Progress) -> None:
     copies = [shutil.copyfile(path, study.folder / name) for name, path in pictures.items()]
     if key == XRAY_DEMO:
-        study.catalogue.add(copies, xrays.patients(study.folder), progress=progress)
+        splits = xrays.by_split(study.folder, study.settings.seed)
+        for number, (split, some) in enumerate(splits.items()):
+            report = partial(_report, progress, number, len(splits))
+            study.catalogue.add(some, xrays.patients(study.folder), split, report)
         xrays.import_first_labels(study, _all_items(study))
     elif DEMOS[key].has_model:
         # Neighbouring fields, or two scans of one, are no fair test of each other.

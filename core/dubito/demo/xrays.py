@@ -8,14 +8,16 @@ from dubito.demo.catalogue import DEMOS, XRAY_DEMO
 from dubito.demo.sources import SampleFile, files_of
 from dubito.editing.findings import PRESENT
 from dubito.study.records import Item, LabelSubmission, StudyClass
-from dubito.study.splits.splits import seeded_draw
+from dubito.study.splits.splits import seeded_draw, split_of_draw
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, SelectionReason, Split
 
 PHYSICIANS = "Physicians of Kermany et al. 2018"
 """The rater of every label that comes with the radiographs."""
-FIRST_LABELS = 4
+FIRST_LABELS = 2
 """Of each class, that the model begins by learning from. With more, three answers hardly show."""
+SHARES = {Split.TRAIN: 0.4, Split.TUNE: 0.1, Split.AUDIT: 0.5}
+"""A meeting gives few answers, and it takes many test images to tell their gain from chance."""
 
 _NORMAL, _PNEUMONIA = 1, 2
 _CLASS_IDS = {"normal": _NORMAL, "bacterial": _PNEUMONIA, "viral": _PNEUMONIA}
@@ -31,7 +33,15 @@ def radiographs() -> dict[str, SampleFile]:
 def patients(folder: Path) -> dict[Path, str]:
     """From the published names, for the radiographs in that folder."""
     found = {name: _PATIENT.match(file.name) for name, file in radiographs().items()}
-    return {folder / name: match[0] for name, match in found.items() if match}
+    return {folder / name: match[0] if match else name for name, match in found.items()}
+
+
+def by_split(folder: Path, seed: int) -> dict[Split, list[Path]]:
+    """Each child's radiographs stay together."""
+    drawn: dict[Split, list[Path]] = {split: [] for split in SHARES}
+    for path, patient in patients(folder).items():
+        drawn[split_of_draw(seeded_draw(seed, patient), SHARES)].append(path)
+    return drawn
 
 
 def given_class(study: Study, item: Item) -> StudyClass | None:

@@ -1,5 +1,6 @@
 """Two model versions side by side, on held-out items that neither has learned from."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,7 @@ from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 
 _MAX_MASKS_SHOWN = 8
-_MAX_MEASURED = 100
+_MAX_MEASURED = 300
 _SWAPS, _CHANCE = 4000, 0.05
 
 
@@ -39,6 +40,8 @@ class Comparison:
     measured: int
     means: tuple[float, ...] | None
     is_beyond_chance: bool
+    commonest: int = 0
+    """How many of the measured labels say what most do. It is what no model at all would get."""
 
 
 def compare(
@@ -88,6 +91,7 @@ def compare(
         len(measured),
         tuple(overall(each, measured).value for each in zip(*qualities, strict=True)) or None,
         bool(measured) and _is_beyond_chance(qualities, measured),
+        max(Counter(tuple(label.class_ids) for label in measured).values(), default=0),
     )
 
 

@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from dubito.service.session import Session
     from dubito.study.records import Version
 
-HAND_CRAFTED = "The model goes by colours and textures only, which is less accurate."
+HAND_CRAFTED = (
+    "The model goes by colours and textures only, which is less accurate. Its heatmap follows "
+    "edges, which need not be disease."
+)
 TRAININGS = {
     Training.PLAIN: "every label counts the same",
     Training.WEIGHTED: "rare classes count as much as common ones",

@@ -1,6 +1,7 @@
 """An earlier model and the one in use, side by side on the same items."""
 
 from functools import partial
+from operator import itemgetter
 
 from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton, QWidget
 
@@ -17,7 +18,7 @@ from dubito_app.window.presentation.pictures import AnswerWall, answer_in_words,
 from dubito_app.window.widgets.image_area import canvas_for
 from dubito_app.workers import close_pools
 
-_THUMBNAIL_BYTES = 16_000_000
+_THUMBNAIL_BYTES = 20_000_000
 
 
 def comparison_view(session: Session, comparison: Comparison) -> QWidget:
@@ -50,11 +51,14 @@ class _Walls(_Sides):
         thumbnails = TileCache(self, _THUMBNAIL_BYTES)
         right = {pair.item: [q == 1 for q in pair.quality or ()] for pair in comparison.pairs}
         each = [[(item, both[side]) for item, both in right.items()] for side in (0, 1)]
+        for answers in each:
+            answers.sort(key=itemgetter(1))  # The crosses then make two bars to compare.
         mended = sum(after > before for before, after in right.values())
         spoiled = sum(after < before for before, after in right.values())
         key = (
             f"A cross marks a wrong answer. The later version puts {mended:,} right, and newly "
-            f"gets {spoiled:,} wrong."
+            f"gets {spoiled:,} wrong. Always giving the commonest answer would be right on "
+            f"{comparison.commonest:,}."
         )
         walls: list[QWidget] = [AnswerWall(session, thumbnails, answers) for answers in each]
         self._lay_out(comparison, walls, theme.label(key, wrap=True))

@@ -10,12 +10,14 @@ from dubito.errors import DubitoError
 from dubito.steps import Progress
 from dubito.study.vocabulary import View
 from dubito_app import user_folders
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.preferences import Place, Preferences
 from dubito_app.window.presentation.demo_dialogs import DemoChooser, show_first_picture
 from dubito_app.window.presentation.demo_samples import SampleGetter
 from dubito_app.window.presentation.tour import Tour
+from dubito_app.window.presentation.tour_bar import TourInvitation
 from dubito_app.window.status import StatusLine
 from dubito_app.window.study_view import StudyView
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
@@ -37,7 +39,7 @@ class Demos:
         self.tour, self._actions, self._jobs, self._preferences = tour, actions, jobs, preferences
         self._open_study, self._leave_study = open_study, leave_study
         self._status = status
-        self._wants_tour = False
+        self._wants_tour = self._is_new = False
         self._opening: str | None = None
         status.tour.setDefaultAction(actions["tour"])
         status.other_demos.clicked.connect(self.choose)
@@ -48,6 +50,8 @@ class Demos:
         key = demo_in(folder) if folder else None
         if view and key and key == self._opening and DEMOS[key].has_model and not self.tour.is_on:
             _show_all_once(view.canvas)
+        if view and key and key == self._opening and self._is_new and not PRIVACY_MODE.is_on:
+            view.image_area.put_on_top(TourInvitation(self._actions["tour"]))
         self._opening = None if view else self._opening
         self._status.show_credit(DEMOS[key].credit if key else "")
         self._actions.bind(
@@ -100,7 +104,7 @@ class Demos:
             self._preferences.remember_place(folder.resolve(), place)
         if self._wants_tour:
             self.tour.begin()
-        self._opening = key
+        self._opening, self._is_new = key, is_new
         self._open_study(folder)
 
     def _open_with_tour(self) -> None:

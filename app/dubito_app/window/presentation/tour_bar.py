@@ -1,4 +1,4 @@
-"""The tour's caption and buttons, at the top of the presenter's column."""
+"""The tour's caption and buttons, and the invitation to it."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
@@ -26,3 +26,17 @@ class TourBar(QFrame):
         self.title.setText(f"{place + 1}/{count}  {title}")
         self.back.setEnabled(place > 0)
         self.next.setEnabled(place < count - 1)
+
+
+class TourInvitation(QFrame):
+    """Above the image of a demo that opens afresh."""
+
+    def __init__(self, tour: QAction) -> None:
+        super().__init__()
+        self.setObjectName("tour")
+        words = theme.label("New here? The tour shows this demo step by step.", "strong", wrap=True)
+        self.begin, self.dismiss = theme.text_button(tour, "primary"), QPushButton("Not now")
+        self.dismiss.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.dismiss.clicked.connect(self.hide)
+        self.setLayout(row := theme.row(words, self.begin, self.dismiss, margin=8))
+        row.setStretchFactor(words, 1)

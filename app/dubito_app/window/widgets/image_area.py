@@ -115,6 +115,10 @@ class ImageArea(QWidget):
             each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
             self._middle.setStretchFactor(each, 1)
 
+    def put_on_top(self, bar: QWidget) -> None:
+        """Just above the image."""
+        self._above.insertWidget(0, bar)
+
     def give_up_controls(self) -> tuple[QWidget, QWidget]:
         """Leave only the image here. Returns what is said of it, and what answers for it."""
         about, answering, tools = QWidget(), QWidget(), self.findChildren(QToolBar, "tools")

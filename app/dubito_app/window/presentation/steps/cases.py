@@ -20,6 +20,8 @@ _FEW_NUCLEI = 10
 _MOST_FIELDS_SEARCHED = 200
 _CLOSE_SIDE = 300
 """In pixels of the working scale."""
+_FAINT = 0.15
+"""Doubt lies along the nuclei's edges, where their outlines would cover it."""
 
 
 class CaseStep(Step[CaseWorkspace]):
@@ -151,6 +153,7 @@ class Doubt(CaseStep):
 
     def play(self) -> Waits[None]:
         self.show_overlays(heat=True)
+        self.view.image_area.marks.setOpacity(_FAINT)
         if (scored := (yield from self.when_counted())) is not None:
             places = yield from self.computed("Choosing a field", lambda _: _full_places(scored))
             yield from self.go_to(places[0][0] if places else None)
@@ -159,6 +162,10 @@ class Doubt(CaseStep):
         return self.obstacle() or sentences(
             self.heat_in_words(), "Press {doubtful_field} for the fields, the least sure first."
         )
+
+    def end(self) -> None:
+        self.view.image_area.marks.setOpacity(1)
+        super().end()
 
 
 class TheCases(CaseStep):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 
+from dubito.demo.answers import has_been_taught
 from dubito.demo.catalogue import DEMOS
 from dubito.learning.events import Activity
 from dubito.service import presenting
@@ -24,6 +25,11 @@ _TISSUE_FIELDS = 3
 _ROWS_IN_SIGHT = 8
 _MAKING_A_MODEL = Activity.STARTING, Activity.READING, Activity.TRAINING, Activity.CHECKING
 _COARSE = "It is too coarse to outline a lesion, and need not be where a doctor looks."
+_OF_EDGES = (
+    "This simple model goes by edges, so it often marks the border or the body’s outline, and not "
+    "disease."
+)
+_REHEARSED = "This demo has been taught before, so click Reset to begin afresh."
 _UNFAMILIAR = (
     "This image is unlike those that the model learned from, so its confidence says little."
 )
@@ -99,10 +105,13 @@ class ItemStep(Step[MaskWorkspace | WholeImageWorkspace]):
         if self.notes.showpiece_id is not None:
             self.view.navigator.go_to(self.notes.showpiece_id)
             return
+        count = _CANDIDATES * (8 if (is_whole := isinstance(self.view, WholeImageWorkspace)) else 1)
         fullest = yield from self.computed(
-            "Choosing an image", lambda _: presenting.fullest_items(self.session, _CANDIDATES)
+            "Choosing an image", lambda _: presenting.fullest_items(self.session, count)
         )
-        found = yield from self.open_first_fit(fullest)
+        if is_whole:  # A label takes the place of the model's choice on screen.
+            fullest.sort(key=lambda item: item.revision_id is not None)
+        found = yield from self.open_first_fit(fullest[:_CANDIDATES])
         self.notes.showpiece_id = found.id if found else None
 
     def fit_of(self, item_ids: Sequence[int]) -> Waits[list[Item]]:
@@ -137,10 +146,15 @@ class ItemStep(Step[MaskWorkspace | WholeImageWorkspace]):
 
 class TheImage(ItemStep):
     title = "The image"
+    _is_rehearsed = False
 
     def play(self) -> Waits[None]:
-        self.show_overlays(outlines=True, heat=True)
-        yield from self.open_showpiece()
+        demo = self.notes.demo if self.notes.taught_before is None else None
+        self._is_rehearsed = demo is not None and has_been_taught(self.session, demo)
+        self.show_overlays(outlines=True, heat=isinstance(self.view, MaskWorkspace))
+        for waiting in self.open_showpiece():
+            self.canvas.show_whole_image()  # A field opens close up, which later steps lead to.
+            yield waiting
         self.canvas.show_whole_image()
 
     def words(self) -> str:
@@ -148,7 +162,7 @@ class TheImage(ItemStep):
         if not counts.items:
             return "This study has no images yet."
         size = f"This study has {counted(counts.items, 'item')}, with {counts.labelled:,} labelled."
-        about = DEMOS[demo].about if demo else size
+        about = sentences(DEMOS[demo].about if demo else size, _REHEARSED * self._is_rehearsed)
         if obstacle := self.obstacle():
             return sentences(about, obstacle)
         is_whole = isinstance(self.view, WholeImageWorkspace)
@@ -213,7 +227,9 @@ class Heat(ItemStep):
             return view.maps.note.text()
         else:
             name = view.maps.subject.currentText()
-            meaning = f"It marks what the model takes for signs of “{name}”. {_COARSE}"
+            active = self.loop.active
+            limit = _COARSE if active and active.config["sight"]["backbone"] else _OF_EDGES
+            meaning = f"It marks what the model takes for signs of “{name}”. {limit}"
             meaning *= heatmap is not None and heatmap.key == ACTIVATION_MAPS[0].key
         return sentences(self.heat_in_words(), meaning)
 
@@ -236,9 +252,12 @@ class HeadOfQueue(ItemStep):
         ids = review.model.ids[:: -1 if self.from_the_end else 1]
         yield from self.open_first_fit((yield from self.fit_of(ids)))
         self.canvas.fit()
+        height = None
         while True:
             if not (self._is_in_order() or review.is_loading):
                 review.reload()
+            if height != (height := review.table.height()):  # A long caption takes its room.
+                review.table.scrollTo(review.table.currentIndex())
             yield None
 
     def words(self) -> str:

@@ -44,13 +44,14 @@ def _of_items(
         items.Heat: shows_model,
         items.HeadOfQueue: shows_model,
         items.TailOfQueue: shows_model and not has_outlines,
-        exhibits.WhatReviewCatches: shows_model and presenting.has_held_out_labels(session),
         teaching.Teaching: may_teach,
         teaching.PhysiciansAnswer: has_answers,
         teaching.WhatItLearned: may_teach,
         teaching.MoreAnswers: has_answers,
         teaching.WhatMoreTaught: has_answers,
         teaching.BeforeAndAfter: shows_model and not may_teach and kept > 1,
+        # After the teaching, since a model that has had four labels hardly knows what to doubt.
+        exhibits.WhatReviewCatches: shows_model and presenting.has_held_out_labels(session),
     }
 
 

@@ -32,8 +32,6 @@ class TourNotes:
     earlier_id: int | None = None
     taught_before: set[int] | None = None
     """These two are the version in use and the items with a label, when teaching began."""
-    by_physicians: int = 0
-    """How many answers the demo's own labels have given."""
 
 
 class Step(Generic[V]):

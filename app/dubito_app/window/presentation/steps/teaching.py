@@ -3,7 +3,8 @@
 from functools import partial
 from itertools import islice
 
-from dubito.demo.answers import answer_truly, can_answer
+from dubito.demo.answers import Tally, answer_truly, can_answer, tally
+from dubito.demo.catalogue import XRAY_DEMO
 from dubito.evaluation.version_comparison import Comparison
 from dubito.learning.events import Activity
 from dubito.learning.task import NO_LABELS
@@ -23,7 +24,7 @@ _AT_ONCE = 10
 
 
 class TeachingStep(ItemStep):
-    _counted: tuple[object, int] = None, 0
+    _counted: tuple[object, Tally] = None, Tally(0, 0, 0)
 
     def note_beginning(self) -> None:
         if self.notes.taught_before is None:
@@ -32,10 +33,14 @@ class TeachingStep(ItemStep):
 
     @property
     def answers(self) -> int:
-        """Those that teach, since teaching began."""
+        return self.given.by_audience + self.given.by_physicians
+
+    @property
+    def given(self) -> Tally:
+        """The answers that teach, since teaching began."""
         if self._counted[0] != self.view.counts:
             new = presenting.taught_items(self.session) - (self.notes.taught_before or set())
-            self._counted = self.view.counts, len(new)
+            self._counted = self.view.counts, tally(self.session, new)
         return self._counted[1]
 
 
@@ -76,7 +81,8 @@ class Teaching(TeachingStep):
             how = f"Ask the audience about {ANSWERS} images, and press the key of each answer."
         else:
             how = f"Correct the findings of {ANSWERS} images with their keys, and press Enter."
-        return sentences(how, so_far)
+        way_out = "If nobody knows, go on, and the physicians’ labels answer."
+        return sentences(how, so_far, way_out * (self.notes.demo == XRAY_DEMO))
 
 
 class PhysiciansAnswer(TeachingStep):
@@ -96,17 +102,17 @@ class PhysiciansAnswer(TeachingStep):
         while chosen := list(islice(waiting, min(_AT_ONCE, max(0, self.total - self.answers)))):
             for item in chosen:
                 answer_truly(self.session, item)
-            self.notes.by_physicians += len(chosen)
             self.view.labelled_elsewhere()
             self.view.navigator.go_to(chosen[-1].id)
             yield f"{self.words()} Adding the next…"
         self.loop.loop.suspend(False)
 
     def words(self) -> str:
-        given = self.notes.by_physicians
-        return (
-            f"The audience has answered for {counted(self.answers - given, 'image')}, and the "
-            f"physicians’ labels for {given:,}."
+        by_audience, agreed, by_physicians = self.given
+        return sentences(
+            f"The audience has answered for {counted(by_audience, 'image')}, and the physicians’ "
+            f"labels for {by_physicians:,}.",
+            f"The physicians agree with {agreed:,} of the audience’s answers." * bool(by_audience),
         )
 
 
@@ -191,6 +197,7 @@ class WhatItLearned(BeforeAndAfter):
                 f"It has learned from {counted(after - before, 'more label')}.",
                 "It is still learning." * is_learning,
                 super().words(),
+                self._disagreement(),
                 "A later version did worse when it was checked, and is not used." * is_rejected,
             )
         if self._is_behind:
@@ -198,13 +205,21 @@ class WhatItLearned(BeforeAndAfter):
         if self.loop.versions[-1].outcome is Outcome.REJECTED and (
             self.loop.active_id == self.notes.earlier_id
         ):
-            return (
+            return sentences(
                 f"What it learned from {given} did worse on the items that check it, so version "
-                f"{self.loop.active_id} stays in use. There is no gain to show."
+                f"{self.loop.active_id} stays in use. There is no gain to show.",
+                self._disagreement(),
             )
         if self.loop.active_id == self.notes.earlier_id:
             return "There is no newer version, so there is nothing to compare yet."
         return "Comparing the versions…"
+
+    def _disagreement(self) -> str:
+        """It may be why the model did not gain."""
+        count = self.given.by_audience - self.given.agreed
+        if self.notes.demo != XRAY_DEMO or not count:
+            return ""
+        return f"The physicians disagree with {count:,} of the answers."
 
     def _held_up(self) -> str | None:
         runner = self.loop.runner
