@@ -17,6 +17,7 @@ from dubito.study.vocabulary import Outcome
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.presentation.pictures import AnswerWall
 from dubito_app.window.presentation.steps import step, teaching
+from dubito_app.window.scoring.audit.pages import FramePage
 from tests.support.annotator import drop
 from tests.support.presenter import Presenter, rest
 from tests.support.synthetic import save
@@ -93,7 +94,7 @@ def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise,
         with Session.open(folder) as session:
             session.study.queues.ask([(7, "random")])
             ask_for_checks(session)
-    if kind == "new":  # It is then open for viewing only.
+    if kind == "multilabel":  # It is then open for viewing only.
         request.addfinalizer(Study(folder).close)
     window.preferences.remember_scoring(folder, kind == "cases")
     window.open_study(folder)
@@ -117,6 +118,8 @@ def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise,
 
     presenter.on_settled = press_stray_keys
     presenter.present()
+    if kind == "cases":  # The page of a check must fit the screen, under a window's title bar.
+        assert FramePage().heightForWidth(1280) < 690
     presenter.end()
     assert not presenter.critic.faults and "not added" in " ".join(presenter.captions.values())
     assert ("The model’s card" in presenter.captions) == (kind != "new")
@@ -131,17 +134,22 @@ def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise,
 def test_the_xray_tour_learns_and_reset_begins_it_again(window, until, xrays, tmp_path):
     labelled = window.workspace.counts.labelled
     walls = []
-    xrays.mistakes, xrays.on_settled = 1, lambda: walls.extend(answers_on_walls(xrays.critic))
+
+    def look_and_fumble():
+        walls.extend(answers_on_walls(xrays.critic))
+        if "Teach it" not in xrays.critic.title:
+            xrays.hand.key(Key.Key_1)
+
+    xrays.mistakes, xrays.on_settled = 1, look_and_fumble
     xrays.present()
     assert not xrays.critic.faults and xrays.critic.claims > 10
     said = xrays.captions
     assert "goes by edges" in said["The heatmap"] and "Reset" not in said["The image"]
-    assert "agree with 0 of" in said["The physicians fill in"]
-    assert "disagree with 1 of" in said["Before and after"]
+    assert "have corrected 1 of" in said["The physicians check"]
     assert list(said)[-4:-2] == ["Before and after, again", "Does doubt find the mistakes?"]
     assert walls and all(wall == sorted(wall) for wall in walls)
-    assert "1 image, and the physicians’ labels for 2" in said["The physicians fill in"]
-    assert re.search("learned from 3 (more labels|answers)", said["Before and after"])
+    assert "1 image, and the physicians’ labels for 2" in said["The physicians check"]
+    assert "learned from 3 more labels" in said["Before and after"]
     assert "meant for other images" in said["An image from the audience"]
     drop(window, shutil.copy(__file__, tmp_path / "Secret.png"))
     assert "cannot be shown" in xrays.settle() and "Secret" not in xrays.critic.caption
@@ -165,7 +173,7 @@ def test_a_step_says_why_no_new_version_comes(window, xrays, monkeypatch, troubl
     else:
         for judge in ("judge", "judge_on_assisted"):
             monkeypatch.setattr(rounds, judge, lambda *_: (Outcome.REJECTED, -1))
-    xrays.go_to("The physicians fill in")
+    xrays.go_to("The physicians check")
     xrays.settle()
     xrays.go_to("Before and after")
     assert trouble in xrays.settle() and not xrays.critic.faults

@@ -29,7 +29,7 @@ from tests.support.presenter import Presenter
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 STILLS = {
     "tour.jpg": ("ihc", "The outlines"),
-    "before-after.jpg": ("xray", "Before and after, again"),
+    "before-after.jpg": ("xray", "Before and after"),
 }
 EPITHELIUM, BACKGROUND = Qt.Key.Key_1, Qt.Key.Key_0
 FIRST_STROKES = (EPITHELIUM, [(70, 90), (80, 150)]), (BACKGROUND, [(18, 330), (22, 375)])

@@ -1,4 +1,4 @@
-"""Which classes, and how many first labels, let the X-ray demo both rank well and visibly learn.
+"""How many first labels and test images let the X-ray demo both rank well and visibly learn.
 
     python -m tests.benchmarks.xray_demo_design [--backbone resnet-18] [--first 2 4] [--classes 2]
 

@@ -94,5 +94,8 @@ def test_the_command_downloads_only_when_told_to(sample_server, dubito, tmp_path
     some = write_samples(tmp_path / "stick", 40)
     assert f"lacks {XRAYS - 40}" in dubito("demo", "xray", "--samples", some, status=1).err
     assert not sample_server.asked and not opened
-    assert f"Downloading {XRAYS - 40} images" in dubito("demo", "xray", "--samples", some, "--download").err
+    assert (
+        f"Downloading {XRAYS - 40} images"
+        in dubito("demo", "xray", "--samples", some, "--download").err
+    )
     assert opened == [("xray", False)] and not Samples(user_folders.demos()).missing(listed_files())

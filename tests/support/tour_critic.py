@@ -84,7 +84,7 @@ class Critic(QObject):
         return "\n".join(w.text() for w in self.seen(QLabel) if not bar.isAncestorOf(w))
 
     def new_labels(self):
-        return {k: r for k, r in self._train_labels().items() if k not in self.labels_before}
+        return self._train_labels() - self.labels_before
 
     def disagreements(self, rules):
         if not self.is_touring:
@@ -141,7 +141,7 @@ class Critic(QObject):
 
     def _train_labels(self):
         labels = self.study.labels.in_force(Split.TRAIN)
-        return {k.item_id: self.study.items.get(k.item_id).rater for k in labels}
+        return {label.item_id for label in labels}
 
     def _note(self, sentences):
         for sentence in sentences:
@@ -291,7 +291,8 @@ def _(critic, count):
 def _(critic, count):
     shown = re.findall(r": version (\d+)", critic.words())
     before, after = (critic.study.versions.learned_from(int(k)) for k in shown)
-    return len(after - before) == number(count) == len(critic.new_labels())
+    is_all = number(count) == len(critic.new_labels()) or "did worse" in critic.caption
+    return len(after - before) == number(count) and is_all
 
 
 @claim(IN_STUDY, r"A later version did worse .*")
@@ -313,20 +314,21 @@ def _(critic):
     IN_STUDY, rf"The audience has answered for {N} images?, and the physicians’ labels for {N}\."
 )
 def _(critic, audience, physicians):
-    theirs = [rater.startswith("Physicians") for rater in critic.new_labels().values()]
+    histories = map(critic.study.labels.history, critic.new_labels())
+    theirs = [all(k.rater.startswith("Physicians") for k in history) for history in histories]
     return (theirs.count(False), theirs.count(True)) == (number(audience), number(physicians))
 
 
-@claim(IN_STUDY, rf"The physicians (dis)?agree with {N} of the (?:audience’s )?answers\.")
-def _(critic, is_against, count):
-    """From the published labels."""
+@claim(IN_STUDY, rf"The physicians (?:agree with the audience|have corrected {N} of .*)\.")
+def _(critic, count):
+    """Every label must now be the published one."""
     published, study = radiographs(), critic.study
-    agreed = [
-        (label.class_ids[0] == 1) == (published[item.path.name].label == "normal")
-        for label in study.labels.in_force(Split.TRAIN)
-        if not (item := study.items.get(label.item_id)).rater.startswith("Physicians")
-    ]
-    return agreed.count(not is_against) == number(count)
+    for label in study.labels.in_force(Split.TRAIN):
+        is_normal = published[study.items.get(label.item_id).path.name].label == "normal"
+        if is_normal != (label.class_ids == [1]):
+            return False
+    raters = [{k.rater for k in study.labels.history(k)} for k in critic.new_labels()]
+    return sum(len(theirs) > 1 for theirs in raters) == number(count or "0")
 
 
 @claim(IN_STUDY, r"This demo has been taught before.*")

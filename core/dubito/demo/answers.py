@@ -1,7 +1,7 @@
 """Answering for the audience with the labels that came with a demo."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from dataclasses import replace
 
 from dubito.demo import xrays
 from dubito.demo.catalogue import XRAY_DEMO
@@ -9,13 +9,6 @@ from dubito.errors import DubitoError
 from dubito.service.session import Session
 from dubito.study.records import Item, StudyClass
 from dubito.study.vocabulary import Split
-
-
-class Tally(NamedTuple):
-    by_audience: int
-    agreed: int
-    """Those of the audience's that the physicians' labels bear out."""
-    by_physicians: int
 
 
 def physicians_label(session: Session, item: Item) -> StudyClass | None:
@@ -36,18 +29,21 @@ def answer_truly(session: Session, item: Item) -> None:
     """Store the physicians' label as an imported one, by `xrays.PHYSICIANS`, and tell the loop."""
     if (given := physicians_label(session, item)) is None:
         raise DubitoError("No physician’s label came with this image.")
-    session.study.labels.submit(item.id, xrays.as_label(given, item.choice))
+    label = replace(xrays.as_label(given, item.choice), amends=item.revision_id is not None)
+    session.study.labels.submit(item.id, label)
     session.labels_changed()
 
 
-def tally(session: Session, item_ids: Collection[int]) -> Tally:
-    """Of the labels of these radiographs."""
-    study = session.study
-    theirs = [k for k in study.items.several(list(item_ids)) if k.rater != xrays.PHYSICIANS]
-    said = {label.item_id: label.class_ids for label in study.labels.in_force(Split.TRAIN)}
-    given = ((item.id, physicians_label(session, item)) for item in theirs)
-    agreed = sum(truth is not None and truth.id in said[item_id] for item_id, truth in given)
-    return Tally(len(theirs), agreed, len(item_ids) - len(theirs))
+def overrule(session: Session, item_ids: Collection[int]) -> set[int]:
+    """Answer truly for those of these train items that are labelled otherwise, and return them."""
+    study, overruled = session.study, set()
+    for label in study.labels.in_force(Split.TRAIN):
+        if label.item_id in item_ids:
+            given = physicians_label(session, item := study.items.get(label.item_id))
+            if given is not None and given.id not in label.class_ids:
+                answer_truly(session, item)
+                overruled.add(item.id)
+    return overruled
 
 
 def has_been_taught(session: Session, key: str) -> bool:

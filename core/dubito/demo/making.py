@@ -20,6 +20,7 @@ from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.tasks.registry import task_for
 from dubito.scoring.field_detector import count_slides
 from dubito.scoring.graded_prediction import PredictionGrader
+from dubito.scoring.worklist import worklist
 from dubito.service.create import create_study
 from dubito.steps import Progress, finish
 from dubito.study.db.database import in_chunks
@@ -55,7 +56,7 @@ def make_demo(folder: Path, key: str, samples: Samples, progress: Progress, seed
     if demo.has_model:
         stages += [_read_images, _predict]
     if demo.marker:
-        stages.append(count_slides)
+        stages += [count_slides, worklist]
     preset = preset_named(demo.preset) if demo.preset else None
     # The study's own block is not entered, since leaving that would make a backup.
     with closing(create_study(folder, demo.classes, _settings(key, seed), preset)) as study:

@@ -1,7 +1,7 @@
 """What a step of a tour is, and what all steps need."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import exp, log
 from typing import Generic, TypeVar
 
@@ -32,6 +32,9 @@ class TourNotes:
     earlier_id: int | None = None
     taught_before: set[int] | None = None
     """These two are the version in use and the items with a label, when teaching began."""
+    filled_in: set[int] = field(default_factory=set)
+    overruled: set[int] = field(default_factory=set)
+    """The items for which the demo's own labels gave the answer, and replaced the audience's."""
 
 
 class Step(Generic[V]):

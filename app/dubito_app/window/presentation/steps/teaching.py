@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import islice
 
-from dubito.demo.answers import Tally, answer_truly, can_answer, tally
+from dubito.demo.answers import answer_truly, can_answer, overrule
 from dubito.demo.catalogue import XRAY_DEMO
 from dubito.evaluation.version_comparison import Comparison
 from dubito.learning.events import Activity
@@ -24,7 +24,7 @@ _AT_ONCE = 10
 
 
 class TeachingStep(ItemStep):
-    _counted: tuple[object, Tally] = None, Tally(0, 0, 0)
+    _counted: tuple[object, int] = None, 0
 
     def note_beginning(self) -> None:
         if self.notes.taught_before is None:
@@ -33,15 +33,13 @@ class TeachingStep(ItemStep):
 
     @property
     def answers(self) -> int:
-        return self.given.by_audience + self.given.by_physicians
-
-    @property
-    def given(self) -> Tally:
-        """The answers that teach, since teaching began."""
+        """Those that teach, since teaching began."""
         if self._counted[0] != self.view.counts:
-            new = presenting.taught_items(self.session) - (self.notes.taught_before or set())
-            self._counted = self.view.counts, tally(self.session, new)
+            self._counted = self.view.counts, len(self.answered_ids())
         return self._counted[1]
+
+    def answered_ids(self) -> set[int]:
+        return presenting.taught_items(self.session) - (self.notes.taught_before or set())
 
 
 class Teaching(TeachingStep):
@@ -86,14 +84,18 @@ class Teaching(TeachingStep):
 
 
 class PhysiciansAnswer(TeachingStep):
-    """Only the X-ray demo comes with labels. They make up what the audience has not answered."""
+    """Only the X-ray demo comes with labels. They check and complete the audience's answers."""
 
-    title = "The physicians fill in"
+    title = "The physicians check"
     total, queue = ANSWERS, staticmethod(queues.label_queue)
 
     def play(self) -> Waits[None]:
         self.note_beginning()
         self.show_overlays(outlines=False, heat=False)
+        if overruled := overrule(self.session, self.answered_ids()):
+            self.notes.overruled |= overruled
+            self.view.labelled_elsewhere()
+            self.view.navigator.go_to(max(overruled))
         while self.view.queues.current.is_loading:
             yield "Waiting for the queue…"
         self.loop.loop.suspend(True)
@@ -102,17 +104,21 @@ class PhysiciansAnswer(TeachingStep):
         while chosen := list(islice(waiting, min(_AT_ONCE, max(0, self.total - self.answers)))):
             for item in chosen:
                 answer_truly(self.session, item)
+                self.notes.filled_in.add(item.id)
             self.view.labelled_elsewhere()
             self.view.navigator.go_to(chosen[-1].id)
             yield f"{self.words()} Adding the next…"
         self.loop.loop.suspend(False)
 
     def words(self) -> str:
-        by_audience, agreed, by_physicians = self.given
+        given, overruled = len(self.notes.filled_in), len(self.notes.overruled)
+        check = "The physicians agree with the audience."
+        if overruled:
+            check = f"The physicians have corrected {overruled:,} of the audience’s answers."
         return sentences(
-            f"The audience has answered for {counted(by_audience, 'image')}, and the physicians’ "
-            f"labels for {by_physicians:,}.",
-            f"The physicians agree with {agreed:,} of the audience’s answers." * bool(by_audience),
+            f"The audience has answered for {counted(self.answers - given, 'image')}, and the "
+            f"physicians’ labels for {given:,}.",
+            check * (self.answers > given),
         )
 
 
@@ -197,7 +203,6 @@ class WhatItLearned(BeforeAndAfter):
                 f"It has learned from {counted(after - before, 'more label')}.",
                 "It is still learning." * is_learning,
                 super().words(),
-                self._disagreement(),
                 "A later version did worse when it was checked, and is not used." * is_rejected,
             )
         if self._is_behind:
@@ -205,21 +210,13 @@ class WhatItLearned(BeforeAndAfter):
         if self.loop.versions[-1].outcome is Outcome.REJECTED and (
             self.loop.active_id == self.notes.earlier_id
         ):
-            return sentences(
+            return (
                 f"What it learned from {given} did worse on the items that check it, so version "
-                f"{self.loop.active_id} stays in use. There is no gain to show.",
-                self._disagreement(),
+                f"{self.loop.active_id} stays in use. There is no gain to show."
             )
         if self.loop.active_id == self.notes.earlier_id:
             return "There is no newer version, so there is nothing to compare yet."
         return "Comparing the versions…"
-
-    def _disagreement(self) -> str:
-        """It may be why the model did not gain."""
-        count = self.given.by_audience - self.given.agreed
-        if self.notes.demo != XRAY_DEMO or not count:
-            return ""
-        return f"The physicians disagree with {count:,} of the answers."
 
     def _held_up(self) -> str | None:
         runner = self.loop.runner
