@@ -17,7 +17,7 @@ from dubito.study.vocabulary import Outcome
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.presentation.pictures import AnswerWall
 from dubito_app.window.presentation.steps import step, teaching
-from dubito_app.window.scoring.audit.pages import FramePage
+from dubito_app.window.scoring.audit.dialog import AuditDialog
 from tests.support.annotator import drop
 from tests.support.presenter import Presenter, rest
 from tests.support.synthetic import save
@@ -113,13 +113,12 @@ def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise,
 
     def press_stray_keys():
         opened.add(window.workspace.canvas.item.id)
+        assert not window.commands["overview"].isEnabled()
         for key in (Key.Key_Return, Key.Key_1, Key.Key_S, Key.Key_A):
             presenter.hand.key(key)
 
     presenter.on_settled = press_stray_keys
     presenter.present()
-    if kind == "cases":  # The page of a check must fit the screen, under a window's title bar.
-        assert FramePage().heightForWidth(1280) < 690
     presenter.end()
     assert not presenter.critic.faults and "not added" in " ".join(presenter.captions.values())
     assert ("The model’s card" in presenter.captions) == (kind != "new")
@@ -129,6 +128,13 @@ def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise,
     assert not PRIVACY_MODE.is_on and look(window) == seen
     after = stored(window)
     assert not [k for k in before | after if before.get(k) != after.get(k)]
+    if kind == "cases":
+        window.showFullScreen()
+        request.getfixturevalue("qtbot").waitUntil(window.commands["audit"].isEnabled)
+        window.commands["audit"].trigger()
+        request.getfixturevalue("qtbot").waitUntil(lambda: bool(window.findChild(AuditDialog)))
+        assert window.findChild(AuditDialog).isFullScreen()
+        window.findChild(AuditDialog).reject()
 
 
 def test_the_xray_tour_learns_and_reset_begins_it_again(window, until, xrays, tmp_path):

@@ -55,6 +55,7 @@ class CaseStep(Step[CaseWorkspace]):
 
     def go_to(self, place: Rect | None) -> Waits[None]:
         """None stands for the whole slide."""
+        yield "Moving the view…"  # A second image may just have closed, and left more room.
         start, slide = (self.canvas.pose, self.canvas.item), self.view.current.slide
         if slide is not None:
             self.canvas.show_place(place or slide.bounds)

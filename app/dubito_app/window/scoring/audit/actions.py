@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from dubito.quantify.scored_slide import SlideScore
@@ -87,6 +87,8 @@ class AuditActions(QObject):
         """It covers the window, whose grades and scores are put away meanwhile."""
         dialog = AuditDialog(self._workspace, audit, count, title, self._controller.editor.rater)
         dialog.setGeometry(self._workspace.window().geometry())
+        if self._workspace.window().isFullScreen():  # A title bar would push its foot off screen.
+            dialog.setWindowState(Qt.WindowState.WindowFullScreen)
         dialog.finished.connect(self._workspace.show)
         dialog.finished.connect(self.changed)
         dialog.sign_wanted.connect(self.sign_wanted)

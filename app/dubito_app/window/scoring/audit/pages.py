@@ -50,7 +50,7 @@ class FramePage(QWidget):
                 theme.column(self.title, self.whose, self.bar),
                 *(_step(*step) for step in _STEPS),
                 self.on_crosses,
-                *([] if PRIVACY_MODE.is_on else [theme.label(_SHORTCUTS, "muted", wrap=True)]),
+                theme.label(_SHORTCUTS, "muted", wrap=True),
                 self.context,
                 self.notice,
                 theme.column(
