@@ -10,11 +10,12 @@ from dubito.errors import DubitoError
 from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.labelling.whole_image_editor import WholeImageEditor
 from dubito.service.session import Session
-from dubito.study.db.schema import frozen
+from dubito.study.db.schema import frozen, queries
 from dubito.study.records import LabelSubmission
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, SelectionReason, Split
+from tests.support.marked import marked_study
 
 
 @pytest.fixture
@@ -90,3 +91,32 @@ def test_copied_findings_of_a_model_stay_the_models(well_taught):
         editor.accept("Ann")
         revision = study.labels.history(80)[-1]
         assert (revision.origin, revision.version_id) == (Origin.ACCEPTED, 1)
+
+
+@pytest.mark.parametrize("task", ["classify", "multilabel"])
+@pytest.mark.parametrize("later", ["random check", "spot check", "blind mode", "undone"])
+def test_copied_findings_that_were_left_unsubmitted_are_never_blind(tmp_path, task, later):
+    with Session(marked_study(tmp_path, TaskKind(task), 4, held_out=1)) as session:
+        study, editor = session.study, WholeImageEditor(session)
+        answer = LabelSubmission({1: PRESENT}, "Ann", Origin.DRAWN, SelectionReason.REVIEW)
+        study.labels.submit(1, answer)
+        editor.open(study.items.get(1))
+        copy = editor.label_to_copy()
+        editor.open(study.items.get(2))
+        editor.paste(copy)
+        if later == "undone":
+            editor.undo()
+        with study.database.writing() as connection:
+            if later == "random check":
+                connection.execute(queries.insert(), {"item_id": 2, "choice": "random"})
+            if later == "spot check":
+                connection.execute(frozen.insert(), {"item_id": 2, "is_blind": 1, "is_covered": 0})
+        editor = WholeImageEditor(session)
+        editor.hides_predictions = True
+        editor.open(study.items.get(2))
+        assert editor.item.check is None
+        if later == "undone":
+            editor.toggle(2)
+        editor.accept("Ann")
+        assert study.labels.history(2)[-1].prediction_shown == (later != "undone")
+        assert (study.items.get(2).check is not None) == (later == "random check")

@@ -218,13 +218,16 @@ class WholeImageEditor(Editor):
                 self.opened.version_id = label.made.version_id
             elif not self.touched:  # Undo can bring back work that began on a prediction.
                 self.opened.version_id = None
-            self.opened.draft.change(self.answer, by_people(label.marks))
+            self.opened.copied = by_people(label.marks)
+            self.opened.draft.change(self.answer, self.opened.copied)
             self.gestured.emit()
             self._save()
 
     def _note_sight(self) -> None:
-        if self.item is not None and self.prediction is not None:
-            self._seen_ids.add(self.item.id)
+        if (opened := self.opened) is None:
+            return
+        if self.prediction is not None or (self.touched and opened.copied is not None):
+            self._seen_ids.add(opened.item.id)
 
     def _underlying_version(self) -> int | None:
         """Whose prediction an untouched answer is, or began as."""
@@ -270,7 +273,7 @@ class WholeImageEditor(Editor):
             self.changed.emit()
             return
         if not self.touched:
-            self.opened.version_id = self._underlying_version()
+            self.opened.version_id, self.opened.copied = self._underlying_version(), None
         self.opened.draft.change(self.answer, {**self.answer, class_id: finding})
         self.gestured.emit()
         self._save()

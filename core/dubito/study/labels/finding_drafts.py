@@ -17,6 +17,8 @@ class OpenFindings:
     version_id: int | None = None
     """The version whose prediction the draft began as."""
     seconds: float = 0
+    copied: Findings | None = None
+    """Another item's label that was put into the draft. It is stored as the draft's proposal."""
 
     @property
     def label(self) -> Findings | None:
@@ -41,7 +43,8 @@ class FindingDrafts:
             return OpenFindings(item, work, FindingDraft())
         states = [merged_findings(from_text(state), work.merges) for state in left.findings or ()]
         draft = FindingDraft(states, left.applied, left.anchor)
-        return OpenFindings(item, work, draft, left.version_id, left.seconds)
+        copied = None if left.proposal is None else from_text(left.proposal.decode())
+        return OpenFindings(item, work, draft, left.version_id, left.seconds, copied)
 
     def save(self, opened: OpenFindings) -> None:
         self._store.write(DraftKey.of(opened.item), _state(opened))
@@ -62,4 +65,5 @@ def _state(opened: OpenFindings) -> DraftState:
         is_begun=opened.draft.current is not None,
         seconds=opened.seconds,
         findings=[as_text(state) for state in opened.draft.states],
+        proposal=None if opened.copied is None else as_text(opened.copied).encode(),
     )
