@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 import shapely
@@ -58,6 +59,10 @@ def test_ten_frames_give_the_interval_and_teach_only_once_signed(session, counte
     assert (audit.frames, audit.raters, entry.priority) == (10, ("Zebedee",), ReviewPriority.CLEAR)
     assert is_near(audit.estimate, true_index("inflamed"))
     assert not counted.corrections.of(3)
+    sides = {(0.1,): "Clearly above", (98, 99): "Clearly below", (0.1, 99): "Between cut-offs"}
+    for cut_offs, side in (*sides.items(), ((), "Checked")):
+        listed = replace(entry, protocol=replace(entry.protocol, cut_offs=cut_offs))
+        assert worklist_text.priority_in_words(listed) == side
 
     sign(session)
     assert pool(session).result.index == audit.estimate.value != entry.score.whole.index.value

@@ -1,5 +1,6 @@
 """Scores and states in the few words that fit a row of the list of cases."""
 
+from collections.abc import Sequence
 from math import isfinite
 
 from dubito.quantify.scored_slide import SlideScore
@@ -93,5 +94,12 @@ def priority_in_words(entry: WorklistEntry) -> str:
         case ReviewPriority.UNCHECKED:
             return "To score" if score and score.basis.has_patterns else "Not checked"
         case ReviewPriority.CLEAR:
-            return "Clear of cut-off" if entry.cut_offs else "Checked"
+            index = score and score.index
+            return _side(index.value, entry.cut_offs) if index and entry.cut_offs else "Checked"
     return entry.priority.name.capitalize().replace("_", " ")
+
+
+def _side(value: float, cut_offs: Sequence[float]) -> str:
+    if value >= max(cut_offs):
+        return "Clearly above"
+    return "Clearly below" if value < min(cut_offs) else "Between cut-offs"
