@@ -43,3 +43,10 @@ def test_every_relative_link_and_anchor_resolves():
     broken = [f"{p.relative_to(ROOT)}: {link}" for p, link in found if not resolves(p, link)]
     assert found
     assert not broken, "\n".join(broken)
+
+
+def test_the_credit_under_a_picture_is_in_italics():
+    under = (re.findall(r"^!\[.*\n\n(.*CC BY.*)", p.read_text("utf-8"), re.M) for p in PAGES[2:])
+    credits = [line for lines in under for line in lines]
+    assert credits
+    assert [line for line in credits if line[0] + line[-1] != "**"] == []
