@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 from dubito.editing.findings import Presence, having
 from dubito.editing.object_colours import ObjectColours
 from dubito.editing.raster import UNPAINTED
-from dubito.service.guidelines import picture_of
+from dubito.service.guidelines import GuidelineChanges, NewExample, picture_of
 from dubito.study.db.schema import queries
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
@@ -178,11 +178,12 @@ def test_findings_are_copied_through_a_series_of_files(tmp_path, open_files, han
     editor = workspace.editor
     assert workspace.navigator.place_in_stack() == (1, 4) and workspace.counts.labelled == 1
     assert editor.touched and having(editor.answer, Presence.PRESENT) == [2]
+    assert "Slice 2 of 4" in [label.text() for label in workspace.findChildren(QLabel)]
     hand.key(Key.Key_Z, CTRL)
     assert not editor.touched
 
 
-def test_guidelines_are_written_with_the_view_and_show_beside_the_classes(
+def test_guidelines_are_written_with_the_view_and_show_for_the_chosen_class(
     stack, hand, window, until, back, tmp_path
 ):
     card, library, item = stack.guidelines.card, stack.guidelines.library, stack.editor.item
@@ -332,3 +333,20 @@ def test_no_picture_file_is_dropped_unsaid_or_takes_the_keys(stack, window, unti
     assert dialog.focusWidget() is dialog.text
     dialog.accept()
     assert len(stack.session.study.guidelines.read().examples) == 1
+
+
+@pytest.mark.parametrize("task", [TaskKind.CLASSIFY, TaskKind.SEGMENT])
+def test_a_guideline_pushes_no_control_out_of_a_small_window(
+    task, tmp_path, open_files, window, until
+):
+    window.resize(1280, 720)
+    workspace = open_files(write_series(tmp_path), task)
+    card, controls = workspace.guidelines.card, workspace.overlay_controls
+    before = controls.visibleRegion().boundingRect()
+    example = NewExample(class_id=1, rgb=np.zeros((8, 8, 3), np.uint8))
+    changes = GuidelineChanges(is_public=False, texts={1: "Round"}, added=[example])
+    workspace.session.study.guidelines.change(changes)
+    workspace.guidelines.library.reload()
+    until(lambda: card.pictures[0].visibleRegion().boundingRect() == card.pictures[0].rect())
+    QApplication.processEvents()
+    assert controls.visibleRegion().boundingRect() == before == controls.rect()

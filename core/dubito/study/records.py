@@ -351,7 +351,7 @@ class Item:
     @property
     def part(self) -> str:
         """What its name adds to its image's."""
-        frame = f" · frame {self.frame + 1}" if self.image.frames > 1 else ""
+        frame = f" · slice {self.frame + 1}" if self.image.frames > 1 else ""
         field = f" · {self.image.grid.number(self.level0)}" if self.image.grid else ""
         return frame + field
 

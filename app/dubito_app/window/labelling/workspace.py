@@ -157,18 +157,24 @@ class Workspace(StudyView):
         raise NotImplementedError
 
     def _lay_out(self, panels: Mapping[str, QWidget], side_width: int) -> None:
-        self.overlay_controls = [*panels.values()][-1]
+        classes, self.overlay_controls = panels.values()
+        card = self.guidelines.card
         learning = padded(theme.column(self.learning, margin=10))
         if PRIVACY_MODE.is_on:
             pages = {
                 layout.QUEUE: self.queues,
-                layout.ANSWER: padded(theme.column(*panels.values(), None, margin=8)),
+                layout.ANSWER: padded(
+                    theme.column(classes, card, self.overlay_controls, None, margin=8)
+                ),
                 layout.LEARNING: learning,
                 layout.IMAGE: theme.scrolling(self.image_panel),
             }
             self._take_panels(layout.PresenterLayout(self, self.session, self.image_area, pages))
         else:
-            left: dict[str, QWidget] = {"Queues": self.queues}
+            # A queue can do with fewer rows, but the controls fill their side of a small screen.
+            left: dict[str, QWidget] = {"Queues": QWidget()}
+            left["Queues"].setLayout(theme.column(self.queues, card, spacing=0))
+            card.setContentsMargins(8, 8, 8, 6)
             right: dict[str, QWidget] = {"Controls": controls(panels, self.image_panel)}
             has_tall_tools = self.session.settings.task == TaskKind.MULTILABEL
             (left if has_tall_tools else right)["Learning"] = learning

@@ -48,7 +48,7 @@ class ImageArea(QWidget):
         self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.title.setElideMode(Qt.TextElideMode.ElideMiddle)
         self.confidence = ConfidenceLine(session)
-        self.frames = theme.slider("Slice or frame (, and .)", 0, 0)
+        self.frames = theme.slider("Slice (, and .)", 0, 0)
         self._frame_words = theme.label(role="muted")
         self._frame_row = QWidget()
         earlier, later = (theme.button(actions[k], "") for k in ("previous_frame", "next_frame"))
@@ -143,7 +143,7 @@ class ImageArea(QWidget):
 
     def show_frames(self, frame: int, frames: int) -> None:
         self._frame_row.setVisible(frames > 1)
-        self._frame_words.setText(f"Frame {frame + 1} of {frames}")
+        self._frame_words.setText(f"Slice {frame + 1} of {frames}")
         with QSignalBlocker(self.frames):
             self.frames.setRange(0, frames - 1)
             self.frames.setValue(frame)

@@ -46,7 +46,7 @@ class Naming:
         return self._patients.get(slide.patient, "")
 
     def slide(self, slide: Slide) -> str:
-        frame = f"frame {slide.frame + 1}" if slide.image.frames > 1 else ""
+        frame = f"slice {slide.frame + 1}" if slide.image.frames > 1 else ""
         return " · ".join(filter(None, (self.of(slide.image).short, frame, self.core_of(slide))))
 
     def stem_of(self, slide: Slide) -> str:

@@ -120,7 +120,7 @@ class Slide:
 
     @property
     def name(self) -> str:
-        frame = f" · frame {self.frame + 1}" if self.image.frames > 1 else ""
+        frame = f" · slice {self.frame + 1}" if self.image.frames > 1 else ""
         return self.image.name + frame + (f" · {self.core.name}" if self.core else "")
 
     @property

@@ -1,4 +1,4 @@
-"""The guideline of the chosen class, in brief, under the list of classes."""
+"""The guideline of the chosen class, in brief."""
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QAction, QIcon, QShowEvent

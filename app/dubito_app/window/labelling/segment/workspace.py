@@ -6,13 +6,11 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QPointF
-from PySide6.QtWidgets import QWidget
 
 from dubito.editing.draft import Draft
 from dubito.service.channels import measure_labelled_cell
 from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.session import Session
-from dubito_app import theme
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.files.mask_actions import MaskFileActions
@@ -82,9 +80,7 @@ class MaskWorkspace(Workspace):
         self.class_panel.eye_clicked.connect(self.hidden.switch)
         pen.changed.connect(lambda: card.follow(pen.value))
         card.follow(pen.value)
-        classes = QWidget()
-        classes.setLayout(theme.column(self.class_panel, card, spacing=2))
-        self._lay_out({"CLASSES": classes, "OVERLAYS": self.overlays}, 280)
+        self._lay_out({"CLASSES": self.class_panel, "OVERLAYS": self.overlays}, 280)
         self.overlays.announce()
 
     def _make_tools(self) -> None:

@@ -4,15 +4,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QWidget
-
 from dubito.editing.findings import Location, Presence
 from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE
 from dubito.service.labelling.whole_image_editor import WholeImageEditor
 from dubito.service.options import AuditAnswers, change_options, current_options
 from dubito.service.session import Session
 from dubito.study.options import Options
-from dubito_app import theme
 from dubito_app.window.actions.actions import Actions, key_name
 from dubito_app.window.files.table_actions import TableFileActions
 from dubito_app.window.labelling.whole_image import guidance
@@ -57,11 +54,9 @@ class WholeImageWorkspace(Workspace):
         editor.gestured.connect(self._work_began)
         self._class_actions = actions.name_classes(session.classes, class_keys(session))
         self.findings.name_keys([key_name(actions[name]) for name in self._class_actions])
-        card, findings = self.guidelines.card, QWidget()
-        findings.setLayout(theme.column(self.findings, card, spacing=2))
-        editor.changed.connect(lambda: card.follow(editor.picked_id))
+        editor.changed.connect(lambda: self.guidelines.card.follow(editor.picked_id))
         self._lay_out(
-            {"CLASS" if exclusive else "FINDINGS": findings, "HEATMAP": self.maps},
+            {"CLASS" if exclusive else "FINDINGS": self.findings, "HEATMAP": self.maps},
             320 if exclusive else 350,
         )
 
