@@ -31,7 +31,7 @@ class Demo:
 
 
 DEFAULT_DEMO, XRAY_DEMO = "ihc", "xray"
-_CMMI = "Image: Center for Microscopy and Molecular Imaging; no known copyright restrictions."
+_CMMI = "Demo image: Center for Microscopy and Molecular Imaging; no known copyright restrictions."
 DEMOS = {
     DEFAULT_DEMO: Demo(
         title="Nuclei in an IHC picture",
@@ -46,7 +46,7 @@ DEMOS = {
     XRAY_DEMO: Demo(
         title="Children’s chest X-rays",
         about="450 radiographs, sorted from doubtful to sure by a model that learns from you.",
-        credit="Images and physicians’ labels: Kermany et al. 2018; CC BY 4.0; reduced in size.",
+        credit="Demo images and physicians’ labels: Kermany et al. 2018; CC BY 4.0; reduced.",
         classes=("Normal", "Pneumonia"),
         preset="radiograph",
         sample_sets=("chest",),
@@ -54,7 +54,7 @@ DEMOS = {
     "ki67": Demo(
         title="Ki-67 on two scanners",
         about="One Ki-67 field from two scanners, each counted and ready for you to check.",
-        credit="Images: OpenSlide test data, cropped by P. Bankhead; free to use and distribute.",
+        credit="Demo images: OpenSlide test data, cropped by P. Bankhead; free to use and share.",
         classes=("Negative", "Positive"),
         preset="ihc-nuclei",
         marker="Ki-67",
@@ -67,7 +67,7 @@ DEMOS = {
     "slide": Demo(
         title="From a slide to its nuclei",
         about="A small H&E slide to zoom into, and a sharper detail of another.",
-        credit="Images: OpenSlide test data; the slide CC0, the detail free to use and distribute.",
+        credit="Demo images: OpenSlide test data; the slide CC0, the detail free to use and share.",
         classes=("Nucleus",),
         preset="nuclei",
         sample_sets=("slide", "he"),
@@ -91,7 +91,7 @@ DEMOS = {
     "fundus": Demo(
         title="Retinal vessels",
         about="Paint a few vessels of a fundus picture, and a new model learns them.",
-        credit="Image: Mikael Häggström 2014; CC0.",
+        credit="Demo image: Mikael Häggström 2014; CC0.",
         classes=("Vessel",),
         preset="vessels",
         package="skimage",
@@ -103,7 +103,7 @@ DEMOS = {
     "dicom": Demo(
         title="CT and MR slices",
         about="Paint the bone in three DICOM slices, and a new model learns it.",
-        credit="Images: the test files of pydicom.",
+        credit="Demo images: the test files of pydicom.",
         classes=("Bone",),
         package="pydicom",
         pictures={
