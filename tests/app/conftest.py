@@ -5,6 +5,7 @@ import pytest
 from dubito.foreground import FOREGROUND
 from dubito.learning.schedule import RoundSchedule
 from dubito.service.labelling import editor as editing
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.main_window import MainWindow
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from tests.support.annotator import Annotator
@@ -16,6 +17,7 @@ PATIENCE = 60_000
 def window(qtbot, monkeypatch):
     monkeypatch.setattr(editing, "SETTLE_SECONDS", 0)
     monkeypatch.setattr(FOREGROUND, "_thread", 0)  # Later tests have no window.
+    monkeypatch.setattr(PRIVACY_MODE, "is_on", False)  # Even if this test fails while presenting.
     gc.disable()  # As in the app, Qt objects are never collected on another thread.
     window = MainWindow(
         RoundSchedule(first_round=1, longest_round=1, least_settle=0.5, most_settle=0.5)

@@ -191,7 +191,7 @@ def test_rolling_back_from_the_list_of_versions(opened, trained_folder, until, q
     dialog.table.setCurrentItem(dialog.table.topLevelItem(1))
     qtbot.mouseClick(dialog.use, Qt.MouseButton.LeftButton)
     until(lambda: workspace.loop_bridge.active_id == workspace.editor.shown.version_id == old_id)
-    assert f"Version {old_id}," in workspace.learning.version.text()
+    assert workspace.learning.version.text() == f"Version {old_id}"
 
 
 def test_a_failure_is_shown_and_labelling_goes_on(opened, study, hand, until, monkeypatch):

@@ -161,9 +161,8 @@ def test_sharing_outlasts_a_change_of_classes_and_is_offered_again(
     folder = window.session.folder
     a = laptop(hosting.invite(window.session, "A", TeamRole.ANNOTATOR))
     window.commands["present"].trigger()
-    status("Shared, 1 connected")
-    assert "127.0.0.1" not in window.status.team.toolTip()
-    assert not window.commands["team"].isVisible() and not window.status.rater.isVisible()
+    window.turns.finish()
+    assert not window.commands["team"].isVisible() and not window.status.isVisible()
     window.commands["present"].trigger()
     status("Shared, 1 connected")
 

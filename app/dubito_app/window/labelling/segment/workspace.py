@@ -75,13 +75,16 @@ class MaskWorkspace(Workspace):
         editor.stroke_began.connect(self._stroke_began)
         self.items_changed.connect(self.coverage.refresh)
         self.queues.loaded.connect(partial(self.coverage.refresh, ()))  # Checks may be new.
-        self.class_panel, card = ClassPanel(session.classes, pen, actions), self.guidelines.card
+        self.class_panel = ClassPanel(session.classes, pen, actions)
         self.class_panel.chosen.connect(self.toolbox.take_class)
         self.class_panel.eye_clicked.connect(self.hidden.switch)
-        pen.changed.connect(lambda: card.follow(pen.value))
-        card.follow(pen.value)
+        pen.changed.connect(self._show_guideline)
+        self._show_guideline()
         self._lay_out({"CLASSES": self.class_panel, "OVERLAYS": self.overlays}, 280)
         self.overlays.announce()
+
+    def _show_guideline(self) -> None:
+        self.guidelines.card.follow(self.pen.value)
 
     def _make_tools(self) -> None:
         may_part = self.session.settings.preparation.get("separate", True)
