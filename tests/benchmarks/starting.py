@@ -67,7 +67,7 @@ def covers(lime, heatmap):
     return lime[heatmap].mean() >= 0.9
 
 
-def first_launch(program, home, key):
+def settled_launch(program, home, key):
     """Seconds to an image and to its heatmap, and that heatmap once it has stopped changing."""
     seen, changed_at, folder = [], 0, demo_folder(Path(home) / "Demos", key)
     with launched(home, program, "demo", key, "--samples", DATA) as frames:
@@ -88,9 +88,11 @@ def later_launch(program, home, key, heatmap, *options):
 
 def measures_of(program, key, runs, bare):
     with tempfile.TemporaryDirectory() as home:
-        image_at, made_at, heatmap = first_launch(program, home, key)
-        later = [later_launch(program, home, key, heatmap) for _ in range(runs)]
-        reset = later_launch(program, home, key, heatmap, "--reset")
+        image_at, made_at, first_heatmap = settled_launch(program, home, key)
+        # A new demo offers its tour above the image, which moves the heatmap.
+        _, second_at, heatmap = settled_launch(program, home, key)
+        later = [second_at, *(later_launch(program, home, key, heatmap) for _ in range(runs - 1))]
+        reset = later_launch(program, home, key, first_heatmap, "--reset")
     return [
         Measure(f"{key}: first launch, to an image (s)", [image_at], at_most=10),
         Measure("  to the study with its heatmap (s)", [made_at]),
