@@ -44,7 +44,7 @@ _AROUND = 64
 
 
 class QuietSession(Session):
-    def labels_changed(self):
+    def labels_changed(self, item_ids=None):
         """The Label queue is not refilled, since nobody here works it."""
 
 

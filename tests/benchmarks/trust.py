@@ -79,6 +79,7 @@ def flipped(seed, options, cache):
             labels[k].item_id: {int(labels[k].class_ids[0] + rng.integers(3)) % 4 + 1: PRESENT}
             for k in rng.permutation(len(labels))[: len(labels) // 20]
         }
+        study.labels.withdraw_all(list(flips), "nobody")  # Or each would be a second opinion.
         how = "flipped", Origin.IMPORTED, SelectionReason.IMPORT
         study.labels.import_many(
             {k: LabelSubmission(findings, *how) for k, findings in flips.items()}
@@ -157,7 +158,8 @@ def old_masks(seed, options, cache):
     ):
         data.add_labelled(study, paths)
         right = {label.item_id: label.revision_id for label in study.labels.in_force()}
-        import_labels(study, survey_files(study, old[: len(paths) // 20]), "before correction")
+        # Another rater's would be second opinions, which replace nothing.
+        import_labels(study, survey_files(study, old[: len(paths) // 20]), "data set")
         wrong = {
             k.revision_id: overlap(*map(study.labels.raster, (k.revision_id, right[k.item_id])))
             for k in study.labels.in_force()
