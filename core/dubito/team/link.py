@@ -93,7 +93,7 @@ class ServerLink:
         self._answered -= settled - {e.item_id for e in self._connection.journal.waiting}
 
     def close(self) -> None:
-        self._refresher.shutdown(cancel_futures=True)
+        self._refresher.shutdown(wait=False, cancel_futures=True)
 
     def _ask(self, use_case: UseCase, arguments: dict[str, Any], may_wait: bool = True) -> Any:
         connection, is_window = self._connection, FOREGROUND.is_this_thread

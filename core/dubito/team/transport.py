@@ -3,8 +3,11 @@
 import socket
 import ssl
 import sys
+from contextlib import suppress
 from http import HTTPStatus
+from threading import Lock
 from typing import Any
+from weakref import WeakSet
 
 import httpx2
 
@@ -62,6 +65,7 @@ class Transport:
                 f"The study’s computer does not answer at {self._address}. Check that it is "
                 "sharing the study, and that you are on the same network."
             ) from error
+        self._sockets, self._lock = WeakSet[socket.socket](), Lock()
         self._http = httpx2.Client(
             base_url=f"https://{self._address}/calls/",
             headers=self._headers,
@@ -87,7 +91,13 @@ class Transport:
         headers = {wire.JOURNAL_HEADER: journal_entry} if journal_entry else {}
         timeout = httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
         try:
-            response = self._http.post(name, content=content, headers=headers, timeout=timeout)
+            response = self._http.post(
+                name,
+                content=content,
+                headers=headers,
+                timeout=timeout,
+                extensions={"trace": self._note_socket},
+            )
         except (httpx2.TransportError, ssl.SSLError, RuntimeError) as error:
             raise OfflineError("The connection to the study’s computer was lost.") from error
         if response.status_code != HTTPStatus.OK:
@@ -98,4 +108,14 @@ class Transport:
         return NewsSocket(self._address, self._tls, self._headers)
 
     def close(self) -> None:
+        """A request that is under way fails at once. Closing alone would not wake its thread."""
+        with self._lock:
+            for connection in self._sockets:
+                with suppress(OSError):
+                    socket.socket.shutdown(connection, socket.SHUT_RDWR)
         self._http.close()
+
+    def _note_socket(self, event: str, details: dict[str, Any]) -> None:
+        if event == "connection.start_tls.complete":
+            with self._lock:
+                self._sockets.add(details["return_value"].get_extra_info("socket"))
