@@ -145,12 +145,13 @@ def test_the_last_listed_check_is_followed_by_a_new_one(study, opened, tmp_path,
     review, checks = view.queues.review, view.session.study.checks
     window.commands["checks"].trigger()
     until(lambda: review.model.ids and not review.is_loading)
-    *others, last = review.model.ids
-    for item_id in others:
-        draw_check(view.session, item_id)
-    review.reload()
-    view.navigator.go_to(last)
-    until(lambda: not review.is_loading and view.is_ready)
+    last = review.model.ids[-1]
+    for _ in range(3):  # More may be drawn after the first are listed.
+        for item_id in set(review.model.ids) - {last}:
+            draw_check(view.session, item_id)
+        review.reload()
+        view.navigator.go_to(last)
+        until(lambda: not review.is_loading and view.is_ready)
     assert review.model.ids == [last]
     window.commands["empty"].trigger()
     until(lambda: not (view.editor.is_submitting or review.is_loading))

@@ -20,8 +20,11 @@ def walk(window, qtbot, until):
         for name in commands:
             window.commands[name].trigger()
             until(lambda: shown(window, QDialog) and not is_busy(window))
-            qtbot.wait(1)
-            found += faults_of(dialog := shown(window, QDialog))
+            for _ in range(10):  # New words are laid out a few turns after they are set.
+                qtbot.wait(1)
+                if not (seen := faults_of(dialog := shown(window, QDialog))):
+                    break
+            found += seen
             dialog.reject()
         return found
 
