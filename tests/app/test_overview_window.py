@@ -115,6 +115,9 @@ def test_long_names_take_a_second_line(qtbot):
     box = QRect(0, 0, counts.fontMetrics().horizontalAdvance(name) // 2 - 20, 44)
     write(painter, box, (name, "text"), is_name=True)
     assert drawn[0].startswith("2026-11-03") and drawn[0].endswith("2454_right.jpg")
+    box.setWidth(counts.fontMetrics().horizontalAdvance(name[:-1]))
+    write(painter, box, (name, "text"), is_name=True)
+    assert drawn[1] == "2026-11-03_screening_clinic_2454_right\n.jpg"
 
 
 def test_it_opens_from_the_score_view_and_leads_back_to_the_case(

@@ -121,7 +121,7 @@ def write(
     lines = [text]
     if box.height() >= 2 * metrics.height():
         in_two = _name_in_two if is_name else _in_two
-        lines = in_two(text, lambda part: metrics.horizontalAdvance(part) <= box.width())
+        lines = in_two(text, lambda part: metrics.elidedText(part, mode, box.width()) == part)
     if is_name and len(lines) > 1:
         mode = Qt.TextElideMode.ElideLeft
     text = "\n".join(metrics.elidedText(line, mode, box.width()) for line in lines)
@@ -130,8 +130,11 @@ def write(
 
 
 def _name_in_two(name: str, fits: Callable[[str], bool]) -> list[str]:
-    """Parted after as many letters as fit."""
-    end = bisect(range(len(name)), False, key=lambda last: not fits(name[: last + 1]))
+    """Parted after as many letters as fit, but never within its suffix."""
+    if fits(name):
+        return [name]
+    letters = name.rpartition(".")[0] or name
+    end = bisect(range(len(letters)), False, key=lambda last: not fits(name[: last + 1]))
     return [part for part in (name[:end], name[end:]) if part]
 
 
